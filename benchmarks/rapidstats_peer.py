@@ -1,0 +1,48 @@
+"""rapidstats has no build for Python 3.15, so it answers from a process of its own, one line for each job."""
+
+import json
+import sys
+
+import polars as pl
+import rapidstats
+from rapidstats.metrics import average_precision, roc_auc
+
+from data import scored
+from timing import best_of
+
+
+def bare(frame, score="score", weight=None, with_ap=False):
+    columns = frame["y"].cast(pl.Boolean), frame[score]
+    extra = [lambda: average_precision(*columns)] if with_ap else []
+    return best_of(lambda: [roc_auc(*columns, weight and frame[weight]), *(call() for call in extra)])
+
+
+def loop(frame, by):
+    frame = frame.select(pl.col("y").cast(pl.Boolean), "score", by)
+
+    def run():
+        parts = sorted(frame.partition_by(by, as_dict=True).items())
+        return [roc_auc(part["y"], part["score"]) for _, part in parts]
+
+    return best_of(run)
+
+
+def bootstrap(frame, metrics, by=None, timed=40, of=2000):
+    """Timed on fewer replicates, and on 3 segments of many, then scaled. The faster of its samplers counts."""
+    parts = frame.sort(by).partition_by(by) if by else [frame]
+    seconds = []
+    for sampling in ("poisson", "multinomial") if by else ("poisson",):
+        peer = rapidstats.Bootstrap(iterations=timed, sampling_method=sampling, seed=0)
+        calls = [
+            (getattr(peer, name), part["y"].cast(pl.Boolean), part["score"])
+            for part in parts[:3]
+            for name in metrics
+        ]
+        took, ends = best_of(lambda calls=calls: [call(*columns)[1] for call, *columns in calls])
+        seconds.append(took * of / timed * len(parts) / len(parts[:3]))
+    return min(seconds), ends
+
+
+for line in sys.stdin:
+    job, table, keywords = json.loads(line)
+    print(json.dumps(globals()[job](scored(*table), **keywords)), flush=True)

@@ -1,0 +1,40 @@
+"""Prints the tables of docs/speed.md:  uv run --group benchmark benchmarks/speed.py [SUITE ...] [--only TEXT]"""
+
+import argparse
+import multiprocessing
+import time
+
+import binary
+import harness
+from timing import extra_gib
+
+SUITES = {"binary": binary.estimates, "intervals": binary.intervals}
+
+
+def _memory_row(work: str) -> str:
+    limit, prepare = binary.MEMORY[work]
+    call = prepare()
+    time.sleep(2)  # lets the allocator return what making the table used
+    start = time.perf_counter()
+    used = extra_gib(call)
+    target = "" if limit is None else f"under {limit}" + (" **missed**" if used > limit else "")
+    return f"| {work} | {time.perf_counter() - start:.1f} | {used:.2f} | {target} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", choices=[*SUITES, "memory"])
+    parser.add_argument("--only", default="", help="run the cases whose name holds this text")
+    arguments = parser.parse_args()
+    for suite in arguments.suites or [*SUITES, "memory"]:
+        if suite == "memory":
+            print("\n| Work | Seconds | GiB beyond the input | Target |\n| --- | ---: | ---: | --- |")
+            with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+                print(*pool.map(_memory_row, binary.MEMORY, chunksize=1), sep="\n")
+            continue
+        print(
+            "\n| Work | ms | Peer | Peer's ms | Faster by | Target |\n| --- | ---: | --- | ---: | ---: | --- |"
+        )
+        for case in SUITES[suite]():
+            if arguments.only in case.work:
+                print(harness.run(case), flush=True)

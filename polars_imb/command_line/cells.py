@@ -1,0 +1,68 @@
+"""Results as short texts, for people to read in a terminal or in Markdown."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+
+def visible(value: object) -> str:
+    """Control characters would move the cursor or break a row, so they are spelled out."""
+    text = "null" if value is None else str(value)
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def number(value: float | None, *, signed: bool = False, resolution: float = math.inf) -> str:
+    """Four significant digits, or as many as it takes to show a difference of `resolution`."""
+    if value is None:
+        return "-"
+    sign = "+" if signed else ""
+    if value == 0 or not 1e-5 <= abs(value) < 1e15:
+        return f"{value:{sign if value else ''}.4g}"
+    places = 3 - math.floor(math.log10(abs(value)))
+    if 0 < resolution < math.inf:
+        places = min(max(places, -math.floor(math.log10(resolution))), places + 5)
+    return f"{value:{sign},.{max(places, 0)}f}"
+
+
+def key_columns(table: pl.DataFrame) -> list[str]:
+    return table.columns[: table.columns.index("grouping")]
+
+
+def segment_name(row: dict[str, Any], keys: list[str]) -> str:
+    grouped = f",{row['grouping']},"
+    named = [key for key in keys if f",{key}," in grouped or f",{key.removeprefix('by_')}," in grouped]
+    return ", ".join(f"{visible(key)} = {visible(row[key])}" for key in named) or "All rows"
+
+
+def counts(row: dict[str, Any]) -> str:
+    parts = [f"{row['n']:,} rows", f"{row['positives']:,} positive"]
+    parts += [f"{row['dropped']:,} dropped"] if row["dropped"] else []
+    weight = row.get("total_weight", row["n"])
+    return ", ".join(parts + ([f"weight {number(weight)}"] if weight != row["n"] else []))
+
+
+def described(row: dict[str, Any], confidence: float) -> dict[str, str]:
+    """A result's row by heading. An empty text is nothing to show."""
+    compared, known = "difference" in row, row["lower"] is not None
+    width = row["upper"] - row["lower"] if known else math.inf
+
+    def shown(name: str) -> str:
+        return number(row[name], signed=compared, resolution=width)
+
+    cells = {"Metric": visible(row["metric"]), "Class": "" if row["class"] is None else visible(row["class"])}
+    cells["Difference" if compared else "Estimate"] = shown("difference" if compared else "estimate")
+    cells[f"{confidence * 100:g}% interval"] = f"{shown('lower')} to {shown('upper')}" if known else ""
+    if compared:
+        p = row["p_adjusted"]
+        cells["Holm p"] = "" if p is None else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+        cells["Verdict"] = row["verdict"] or ""
+    else:
+        cells["Threshold"] = "" if row["threshold"] is None else f"{row['threshold']:.6g}"
+    return cells | {"Note": visible(row["note"] or "")}
+
+
+def model_name(row: dict[str, Any]) -> str:
+    if "baseline" in row:
+        return f"{visible(row['model'])} against {visible(row['baseline'])}"
+    return "" if row["model"] is None else visible(row["model"])

@@ -1,0 +1,112 @@
+"""Writes results in the chosen format, to standard output or whole to a file."""
+
+import io
+import os
+import re
+import sys
+import uuid
+from pathlib import Path
+
+import polars as pl
+
+from polars_imb.command_line import cells, terminal
+from polars_imb.command_line.arguments import Format, Output
+from polars_imb.engines.sources.files import find_files
+from polars_imb.errors import InputError, listed
+
+_BY_ENDING: dict[str, Format] = {
+    ".txt": "table", ".json": "json", ".csv": "csv", ".parquet": "parquet", ".md": "markdown",
+}  # fmt: skip
+
+
+def checked_format(output: Output, source: str | None) -> Format:
+    """Refuses, before any work is done, an output that cannot or must not be written."""
+    path = output.output
+    if path is None:
+        if output.format == "parquet" and sys.stdout.isatty():
+            raise InputError("Parquet is not for a terminal. Name a file with --output.")
+        return output.format or "table"
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"--output must name a file in a folder that exists, not {str(path)!r}.")
+    if source is not None and path.exists() and any(map(path.samefile, find_files(source).paths)):
+        raise InputError(f"--output would overwrite the input {str(path)!r}. Name another file.")
+    chosen = output.format or _BY_ENDING.get(path.suffix.lower())
+    if chosen is None:
+        raise InputError(f"Give --format, or end the output's name in one of {listed(_BY_ENDING)}.")
+    return chosen
+
+
+def write(results: pl.DataFrame, format: Format, path: Path | None, confidence: float) -> None:
+    if path is None and format == "table":
+        terminal.show_results(results, confidence)
+        return
+    content = _encoded(results, format, confidence)
+    if path is None:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    elif path.exists() and not path.is_file():  # a pipe or a device
+        path.write_bytes(content)
+    else:
+        _replace(path.resolve(), content)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A failure leaves the earlier file as it was."""
+    unfinished = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with unfinished.open("xb") as file:
+            if path.exists():
+                unfinished.chmod(path.stat().st_mode)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _encoded(results: pl.DataFrame, format: Format, confidence: float) -> bytes:
+    match format:
+        case "parquet":
+            results.write_parquet(binary := io.BytesIO())
+            return binary.getvalue()
+        case "json":
+            # JSON has no infinity, and null means undefined. The largest double stands in.
+            marked = results.with_columns(pl.selectors.float().clip(-sys.float_info.max, sys.float_info.max))
+            return marked.write_json().encode() + b"\n"
+        case "csv":
+            return _inert(results).write_csv().encode()
+        case "markdown":
+            return _markdown(results, confidence).encode()
+        case "table":
+            terminal.show_results(results, confidence, text := io.StringIO())
+            return text.getvalue().encode()
+
+
+def _inert(results: pl.DataFrame) -> pl.DataFrame:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+
+    def inert(text: pl.Series) -> pl.Series:
+        return text.cast(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")
+
+    texts = results.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum())
+    safe = results.with_columns(map(inert, texts.get_columns()))
+    return safe.rename(dict(zip(safe.columns, inert(pl.Series(safe.columns)), strict=True)))
+
+
+def _markdown(results: pl.DataFrame, confidence: float) -> str:
+    keys = cells.key_columns(results)
+    lines = [
+        {"Segment": cells.segment_name(row, keys), "Model": cells.model_name(row)}
+        | cells.described(row, confidence)
+        | {"Rows": cells.counts(row)}
+        for row in results.iter_rows(named=True)
+    ]
+    headings = [name for name in lines[0] if any(line[name] for line in lines)]
+    rows = [[_escaped(line[name]) for name in headings] for line in lines]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+
+
+def _escaped(text: str) -> str:
+    # An underscore inside a word is plain already. The colon and "www." would start links.
+    return re.sub(r"([\\`*\[\]<>|&~$:!#]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.)", r"\\\1", text)

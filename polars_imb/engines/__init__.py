@@ -1,0 +1,1 @@
+"""Reads rows and reduces them to statistics, in Polars or in SQL."""

@@ -1,0 +1,42 @@
+"""Numbers each row's segment, in the order of the keys."""
+
+from typing import Any
+
+lazy import numpy as np
+lazy import polars as pl
+lazy from numpy.typing import NDArray
+
+from polars_imb.engines.protocol import sorted_keys
+
+
+def number_segments(keys: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[Any]]:
+    """The distinct keys in order, and each row's position among them."""
+    distinct, number = _number(keys.to_series())
+    for column in keys.get_columns()[1:]:
+        values, inner = _number(column)
+        pairs, number = _number(pl.Series(number.astype(np.int64) * values.height + inner))
+        outer, inner = np.divmod(pairs.to_series().to_numpy(), values.height)
+        distinct = distinct[outer].hstack(values[inner])
+    return distinct, number
+
+
+def _number(column: pl.Series) -> tuple[pl.DataFrame, NDArray[Any]]:
+    counted = column.dtype.is_integer() or column.dtype in {pl.Date, pl.Boolean}
+    if counted and len(column) and not column.has_nulls():
+        # Whole numbers in a narrow range index a table, which is quicker than hashing them.
+        integers = column.cast(pl.Int64, strict=False)
+        lowest, highest = integers.min(), integers.max()
+        assert isinstance(lowest, int | None) and isinstance(highest, int | None)
+        if lowest is not None and highest is not None and not integers.has_nulls():
+            if highest - lowest <= 4 * len(column):
+                offset = (integers - lowest if lowest else integers).to_numpy()
+                present = np.zeros(highest - lowest + 1, np.bool)
+                present[offset] = True
+                values = pl.Series(column.name, np.flatnonzero(present) + lowest).cast(column.dtype)
+                return values.to_frame(), offset if present.all() else (np.cumsum(present) - 1)[offset]
+    frame = column.to_frame()
+    distinct = sorted_keys(frame.lazy().unique().collect())
+    numbered = frame.lazy().join(
+        distinct.with_row_index("segment").lazy(), column.name, nulls_equal=True, maintain_order="left"
+    )
+    return distinct, numbered.select("segment").collect().to_series().to_numpy()

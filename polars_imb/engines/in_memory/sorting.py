@@ -1,0 +1,142 @@
+"""Orders rows by segment, then by falling score, with positives first among ties.
+
+NumPy sorts plain 64-bit integers several times faster than anything sorts rows. So each row is packed
+into one: segment | score | class | row number. The row number is left out when nothing needs it. When
+the score does not fit, its low bits are cut, and the few rows that then collide are sorted again.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+lazy import numpy as np
+lazy from numpy.typing import NDArray
+
+from polars_imb.engines.in_memory.threads import gather, in_slices, sort_in_place
+
+type Positions = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Sorted:
+    positive: NDArray[np.bool]
+    fresh: NDArray[np.bool]  # whether a row's segment or score differs from the row's before
+    order: Positions | None
+    scores_at: Callable[[Positions], NDArray[Any]]
+
+
+class _Ranks:
+    """Scores as unsigned integers that rise as the score falls, the highest being 0."""
+
+    def __init__(self, scores: NDArray[Any]) -> None:
+        self._scores = scores
+        ends = np.array([scores.min(), scores.max()])
+        self._has_negatives = bool(ends[0] < 0)
+        lowest, highest = self._integers(ends).tolist()
+        self._highest = np.uint64(highest % 2**64)
+        self.bits: int = (highest - lowest).bit_length()
+
+    def __getitem__(self, rows: slice | Positions) -> NDArray[np.uint64]:
+        integers = self._integers(self._scores[rows])
+        return np.subtract(self._highest, integers, dtype=np.uint64, casting="unsafe")
+
+    def scores(self, ranks: NDArray[np.uint64]) -> NDArray[Any]:
+        dtype, integers = self._scores.dtype, self._highest - ranks
+        if dtype.kind != "f":
+            return integers.astype(dtype)
+        signed = integers.astype(f"i{dtype.itemsize}")
+        return np.copysign(np.abs(signed).view(dtype), signed) if self._has_negatives else signed.view(dtype)
+
+    def _integers(self, scores: NDArray[Any]) -> NDArray[Any]:
+        if scores.dtype.kind != "f":
+            return scores
+        # A float's bits order its magnitude. Dropping the sign first makes -0.0 tie with 0.0.
+        bits = scores.view(f"i{scores.itemsize}")
+        magnitude: NDArray[Any] = bits & np.iinfo(bits.dtype).max
+        if self._has_negatives:
+            sign = bits >> (8 * scores.itemsize - 1)
+            magnitude ^= sign
+            magnitude -= sign
+        return magnitude
+
+
+def sort_rows(
+    scores: NDArray[Any], positive: NDArray[np.bool], segment: NDArray[Any] | None, *, with_order: bool
+) -> Sorted:
+    ranks, size = _Ranks(scores), len(scores)
+    segment_bits = 0 if segment is None else int(segment.max()).bit_length()
+    with_order = with_order or segment_bits + ranks.bits + 1 > 64
+    row_bits = (size - 1).bit_length() if with_order else 0
+    score_bits = min(ranks.bits, 63 - segment_bits - row_bits)
+    cut_bits = ranks.bits - score_bits
+    keys = np.empty(size, np.uint64)
+
+    def pack(part: slice) -> None:
+        key = ranks[part]
+        if cut_bits:
+            key >>= cut_bits
+        if segment is not None:
+            key |= segment[part].astype(np.uint64) << score_bits
+        key <<= 1
+        key |= ~positive[part]
+        if with_order:
+            key <<= row_bits
+            key |= np.arange(part.start, part.stop, dtype=np.uint64)
+        keys[part] = key
+
+    in_slices(size, pack)
+    sort_in_place(keys)
+    sorted_positive, fresh = np.empty(size, np.bool), np.ones(size, np.bool)
+
+    def unpack(part: slice) -> None:
+        np.equal(keys[part] & (1 << row_bits), 0, out=sorted_positive[part])
+        first = max(part.start, 1)
+        changed = keys[first : part.stop] ^ keys[first - 1 : part.stop - 1]
+        np.greater_equal(changed, 2 << row_bits, out=fresh[first : part.stop])
+
+    in_slices(size, unpack)
+    if not with_order:
+        mask = (1 << score_bits) - 1
+        return Sorted(sorted_positive, fresh, None, lambda at: ranks.scores((keys[at] >> 1) & mask))
+    in_slices(size, lambda part: np.bitwise_and(keys[part], (1 << row_bits) - 1, out=keys[part]))
+    order = keys.view(np.int64)
+    rows = Sorted(sorted_positive, fresh, order, lambda at: gather(scores, order[at]))
+    if cut_bits:
+        _separate_collisions(rows, order, scores, ranks, cut_bits)
+    return rows
+
+
+def order_by(group: NDArray[Any], columns: Sequence[NDArray[Any]]) -> Positions:
+    """The rows by group, and then by each column in turn, falling."""
+    first = columns[0] if columns else np.zeros(len(group), np.int8)
+    rows = sort_rows(first, np.zeros(len(group), np.bool), group, with_order=True)
+    assert rows.order is not None
+    if len(columns) > 1 and len(at := np.flatnonzero(_is_tied(rows.fresh))):
+        tied = rows.order[at]
+        rows.order[at] = tied[order_by(np.cumsum(rows.fresh[at]), [column[tied] for column in columns[1:]])]
+    return rows.order
+
+
+def _is_tied(fresh: NDArray[np.bool]) -> NDArray[np.bool]:
+    return ~(fresh & np.append(fresh[1:], True))
+
+
+def _separate_collisions(
+    rows: Sorted, order: Positions, scores: NDArray[Any], ranks: _Ranks, bits: int
+) -> None:
+    tied = _is_tied(rows.fresh)
+    # With many ties it is quicker to look at every row than to pick some out.
+    at = np.flatnonzero(tied) if np.count_nonzero(tied) < len(tied) * 0.75 else slice(None)
+    starts, exact = rows.fresh[at], gather(scores, order[at])
+    differs = np.flatnonzero((exact[1:] != exact[:-1]) & ~starts[1:]) + 1
+    if not len(differs):
+        return
+    run = np.cumsum(starts)
+    mixed = np.zeros(run[-1] + 1, np.bool)
+    mixed[run[differs]] = True
+    chosen = np.flatnonzero(mixed[run])
+    at = chosen if isinstance(at, slice) else at[chosen]
+    low_bits = ~ranks[order[at]] & ((1 << bits) - 1)
+    again = sort_rows(low_bits, rows.positive[at], np.cumsum(rows.fresh[at]), with_order=True)
+    order[at] = order[at][again.order]
+    rows.positive[at], rows.fresh[at] = again.positive, again.fresh

@@ -1,0 +1,74 @@
+"""Which stored values are the positive class, the negative class, or missing."""
+
+lazy import polars as pl
+
+from polars_imb.errors import InputError, listed
+from polars_imb.engines.protocol import Classes, Engine
+
+type Label = str | int | float | bool
+
+# Labels that need no option, as (positive, negative) words. True and false are the words for 1 and 0.
+PLAIN_PAIRS = (("1.0", "0.0"), ("1.0", "-1.0"), ("yes", "no"))
+PLAIN_NAMES = "Boolean, 0/1, -1/1, true/false or yes/no"
+_SPELLINGS_LIMIT = 1000
+
+
+def word(label: pl.Expr) -> pl.Expr:
+    """One spelling for each label, whatever its type, case or padding. Null where it is missing."""
+    text = label.cast(pl.String).str.strip_chars().str.to_lowercase().replace({"true": "1", "false": "0"})
+    number = text.cast(pl.Float64, strict=False)
+    spelled = pl.when(number == 0).then(pl.lit("0.0")).otherwise(pl.coalesce(number.cast(pl.String), text))
+    return pl.when((text != "") & (text != "nan")).then(spelled)
+
+
+def positive_words(positive: Label | None) -> list[str]:
+    if positive is None:
+        return sorted({yes for yes, _ in PLAIN_PAIRS})
+    spelled = pl.select(word(pl.lit(positive))).item()
+    if spelled is None:
+        raise InputError(f"positive={positive!r} stands for a missing label. Name the positive class.")
+    return [spelled]
+
+
+def read_classes(
+    engine: Engine, column: str, name: str, positive: Label | None, label: Classes | None = None
+) -> Classes:
+    """Checks a column of labels, or of hard predictions against their `label`."""
+    dtype = engine.schema[column]
+    if dtype.is_nested() or dtype in {pl.Binary, pl.Object}:
+        raise InputError(f"Column {name!r} holds {dtype}, not labels. Use text, numbers or Booleans.")
+    values = engine.distinct(column, _SPELLINGS_LIMIT).sort().rename("value")
+    if dtype == pl.Boolean and positive is None:
+        return Classes(column, values.filter(values), values.filter(~values))
+    words = _words(values)
+    spelling = {spelled: value for spelled, value in zip(words, values, strict=True) if spelled is not None}
+    wanted = positive_words(positive)
+    found = listed(spelling.values())
+    if len(spelling) > 2 or len(values) == _SPELLINGS_LIMIT:
+        raise InputError(
+            f"Column {name!r} must hold two classes, but has more: {found}. Map them to two, or make the "
+            "others null to leave those rows out."
+            + ("" if label is None else " Give probabilities as score.")
+        )
+    if positive is None and not any(spelling.keys() <= set(pair) for pair in PLAIN_PAIRS):
+        raise InputError(
+            f"Column {name!r} holds {found}, not {PLAIN_NAMES}. Name the positive class with the option positive."
+        )
+    others = spelling.keys() - wanted
+    if len(others) > 1:
+        raise InputError(
+            f"Column {name!r} holds {found}, and neither is positive={positive!r}. Name one of them."
+        )
+    if positive is not None and label is not None and len(others | set(_words(label.negative))) > 1:
+        raise InputError(
+            f"Column {name!r} holds {found}, but the labels are {positive!r} and {listed(label.negative)}. "
+            "Spell predictions as the labels are spelled."
+        )
+    is_positive = words.is_in(wanted)
+    return Classes(column, values.filter(is_positive), values.filter(~is_positive))
+
+
+def _words(values: pl.Series) -> pl.Series:
+    if values.dtype.is_integer():  # the common case, without a query's overhead
+        return values.cast(pl.Float64).cast(pl.String)
+    return values.to_frame().select(word(pl.first())).to_series()

@@ -1,0 +1,1 @@
+"""Opens a user's frame, relation or files, and reads only the columns that are needed."""

@@ -1,0 +1,82 @@
+"""Reads a CSV file as people save it. Every field is read as text, so nothing rests on a sample of rows."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+lazy import polars as pl
+
+from polars_imb.engines.sources.names import folded, position
+from polars_imb.engines.sources.needs import Need
+from polars_imb.errors import InputError, listed
+
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 100
+_MISSING = ["", "na", "n/a", "#n/a", "null", "none", "nan", "\\n"]
+
+
+def read_delimited(path: Path, needs: Sequence[Need], partitions: Sequence[pl.Expr]) -> pl.DataFrame:
+    title_lines, separator = _header(path, needs)
+    text = pl.scan_csv(path, separator=separator, skip_lines=title_lines, infer_schema=False, glob=False)
+    table = text.with_columns(partitions)
+    columns = table.collect_schema().names()
+    chosen = {need.alias: columns[position(need.name, columns)] for need in needs}
+    for column in chosen.values():
+        if f"{column}_duplicated_0" in columns:
+            raise InputError(f"{str(path)!r} has two columns named {column!r}. Rename one.")
+    rows = table.select(
+        **{alias: pl.nth(columns.index(column)) for alias, column in chosen.items()}
+    ).collect()
+    in_file = [alias for alias, column in chosen.items() if column in text.collect_schema()]
+    if in_file and rows.select(_blank(pl.col(in_file)).any()).item():
+        # Only a line with nothing in any column is no row at all.
+        rows = rows.filter(~text.select(_blank(pl.all())).collect().to_series())
+    numbers = [rows[need.alias] for need in needs if need.kind == "number"]
+    decimal_comma = separator == ";" and any(
+        column.str.contains(",", literal=True).any() for column in numbers
+    )
+    return pl.DataFrame([_typed(rows[need.alias], need, decimal_comma) for need in needs])
+
+
+def _header(path: Path, needs: Sequence[Need]) -> tuple[int, str]:
+    """The header is the first line that names the most of the wanted columns; that also tells its separator."""
+    wanted = {folded(need.name) for need in needs}
+    lines = pl.scan_lines(path, glob=False, n_rows=_TITLE_LINES).collect().to_series()
+    if not len(lines):
+        raise InputError(f"{str(path)!r} is empty.")
+
+    def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
+        line = lines[choice[0]].removeprefix("\ufeff").replace("\r", "")[: csv.field_size_limit()]
+        fields = next(csv.reader([line], delimiter=choice[1]))
+        return len(wanted & set(map(folded, fields))), -choice[0], len(fields)
+
+    return max(((number, separator) for number in range(len(lines)) for separator in _SEPARATORS), key=fit)
+
+
+def _blank(columns: pl.Expr) -> pl.Expr:
+    return pl.all_horizontal(columns.is_null() | (columns.str.strip_chars() == ""))
+
+
+def _typed(text: pl.Series, need: Need, decimal_comma: bool) -> pl.Series:
+    if need.kind == "key":
+        return text.str.strip_chars().replace("", None)
+    if need.kind == "label":
+        missing = _missing(text.unique())
+        return text.set(text.is_in(missing.implode()), None) if len(missing) else text
+    # Beside decimal commas a point may mark thousands, so it becomes a comma, which is refused.
+    spelled = text.str.replace_many([",", "."], [".", ","]) if decimal_comma else text
+    numbers = spelled.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        numbers = spelled.str.strip_chars().cast(pl.Float64, strict=False)
+        unread = text.filter(numbers.is_null()).drop_nulls().unique(maintain_order=True)
+        unread = unread.filter(~unread.is_in(_missing(unread).implode()))
+        if len(unread):
+            raise InputError(
+                f"Column {need.name!r} must hold numbers, but holds {listed(unread.head(6))}. Write them as "
+                "1234.5, or as 1234,5 throughout a file that is separated by semicolons."
+            )
+    return numbers
+
+
+def _missing(values: pl.Series) -> pl.Series:
+    return values.filter(values.str.strip_chars().str.to_lowercase().is_in(_MISSING))

@@ -1,0 +1,166 @@
+"""Hands the needed columns of a source to the chosen engine."""
+
+import glob
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+lazy import duckdb
+lazy import polars as pl
+
+from polars_imb.engines.in_memory.engine import InMemoryEngine
+from polars_imb.engines.protocol import Engine
+from polars_imb.engines.sources.delimited import read_delimited
+from polars_imb.engines.sources.files import Files, find_files, partitions
+from polars_imb.engines.sources.names import position
+from polars_imb.engines.sources.needs import Need
+from polars_imb.engines.sql.engine import DuckDBEngine
+from polars_imb.errors import InputError
+from polars_imb.metrics.sql_value import literal
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+type Source = pl.DataFrame | pl.LazyFrame | duckdb.DuckDBPyRelation | ArrowStream | str | os.PathLike[str]
+type EngineName = Literal["auto", "polars", "duckdb"]
+
+
+@dataclass(frozen=True)
+class Opened:
+    engine: Engine
+    untyped: frozenset[str] = frozenset()  # columns that are text only because their file has no types
+
+
+@contextmanager
+def open_source(source: Source, needs: Sequence[Need], engine: EngineName) -> Iterator[Opened]:
+    with ExitStack() as stack:
+
+        def connection() -> duckdb.DuckDBPyConnection:
+            # DuckDB would spill into the working directory, and fetch extensions, unless told otherwise.
+            spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="polars-imb-"))
+            config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": spill}
+            opened = stack.enter_context(duckdb.connect(config=config))
+            opened.execute("SET enable_progress_bar = false")
+            return opened
+
+        untyped: frozenset[str] = frozenset()
+        with _naming_unreadable_input():
+            if isinstance(source, str | os.PathLike):
+                files = find_files(os.fspath(source))
+                hive = {key.casefold() for path in files.paths for key in partitions(path)}
+                untyped = frozenset(
+                    n.alias for n in needs if files.format == "csv" or n.name.casefold() in hive
+                )
+                if files.format == "parquet" and engine == "duckdb":
+                    table: Any = _project(_parquet_relation(files, connection()), needs)
+                else:
+                    table = _read_files(files, needs)
+            elif _is_instance(source, "duckdb", "DuckDBPyRelation"):
+                table = _project(source, needs)
+                table = table.pl() if engine == "polars" else table
+            else:
+                table = _read_frame(source, needs)
+            if not isinstance(table, pl.DataFrame):
+                yield Opened(DuckDBEngine(table), untyped)
+            elif engine == "duckdb":
+                yield Opened(DuckDBEngine(connection().from_arrow(_arrow(table)), table.schema), untyped)
+            else:
+                yield Opened(InMemoryEngine(table), untyped)
+
+
+@contextmanager
+def _naming_unreadable_input() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        polars = (
+            pl.exceptions.ComputeError,
+            pl.exceptions.SchemaError,
+            pl.exceptions.NoDataError,
+            PermissionError,
+        )
+        in_duckdb = ("InvalidInputException", "IOException", "ConversionException")
+        if isinstance(error, polars) or any(_is_instance(error, "duckdb", name) for name in in_duckdb):
+            cause = str(error).strip().partition("\n")[0]
+            cause = (
+                "it is not UTF-8 text. Save it as UTF-8."
+                if re.search("utf-?8", cause, re.IGNORECASE)
+                else cause
+            )
+            raise InputError(f"Cannot read the data: {cause}") from error
+        raise
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    """Without importing the module: a value of its class cannot exist unless it is loaded."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def _project(relation: Any, needs: Sequence[Need]) -> duckdb.DuckDBPyRelation:
+    columns = (f"#{position(need.name, relation.columns) + 1} AS {need.alias}" for need in needs)
+    projected: duckdb.DuckDBPyRelation = relation.project(", ".join(columns))
+    return projected
+
+
+def _arrow(frame: pl.DataFrame) -> Any:
+    # DuckDB's Arrow reader lacks these types.
+    return frame.cast({pl.Float16: pl.Float32, pl.Int128: pl.Int64, pl.UInt128: pl.UInt64}).to_arrow()
+
+
+def _parquet_relation(files: Files, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+    paths = ", ".join(str(literal(glob.escape(str(path)))) for path in files.paths)
+    return connection.sql(f"FROM read_parquet([{paths}], union_by_name = true, hive_types_autocast = false)")
+
+
+def _select(table: pl.LazyFrame, needs: Sequence[Need]) -> pl.LazyFrame:
+    columns = table.collect_schema().names()
+    return table.select(pl.nth(position(need.name, columns)).alias(need.alias) for need in needs)
+
+
+def _read_frame(source: Any, needs: Sequence[Need]) -> pl.DataFrame:
+    if isinstance(source, pl.LazyFrame):
+        return _select(source, needs).collect()
+    if _is_instance(source, "pandas", "DataFrame"):
+        names = [str(name) for name in source.columns]
+        return pl.DataFrame(
+            {need.alias: pl.from_pandas(source.iloc[:, position(need.name, names)]) for need in needs}
+        )
+    if _is_instance(source, "pyarrow", "Table"):
+        source = source.select(sorted({position(need.name, source.column_names) for need in needs}))
+    if not hasattr(source, "__arrow_c_stream__"):
+        raise InputError(
+            f"Cannot read a {type(source).__name__}. Give a Polars or pandas frame, an Arrow table, "
+            "a DuckDB relation or a path."
+        )
+    frame = source if isinstance(source, pl.DataFrame) else pl.DataFrame(source)
+    return pl.DataFrame({need.alias: frame.to_series(position(need.name, frame.columns)) for need in needs})
+
+
+def _read_files(files: Files, needs: Sequence[Need]) -> pl.DataFrame:
+    parts = []
+    for path in files.paths:
+        keys = [pl.lit(value, pl.String).alias(key) for key, value in partitions(path).items()]
+        try:
+            match files.format:
+                case "csv":
+                    parts.append(read_delimited(path, needs, keys).lazy())
+                    continue
+                case "parquet":
+                    table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                case "ipc":
+                    table = pl.scan_ipc(path, glob=False, hive_partitioning=False)
+                case "ndjson":
+                    table = pl.scan_ndjson(glob.escape(str(path)), infer_schema_length=None)
+            parts.append(_select(table.with_columns(keys), needs))
+        except InputError as error:
+            if len(files.paths) == 1:
+                raise
+            raise InputError(f"In {str(path)!r}: {error}") from None
+    return pl.concat(parts, how="vertical_relaxed").collect()

@@ -1,0 +1,98 @@
+"""Builds a query from named steps."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+
+from polars_imb.engines.plan import Plan, Step
+from polars_imb.metrics.algebra import Value
+from polars_imb.metrics.sql_value import Sql, literal
+
+_LINE = 100
+
+
+class Query:
+    """A WITH query. `grouped` says whether its steps carry the column `segment`."""
+
+    def __init__(self, *, grouped: bool, steps: Mapping[str, str] = frozendict()) -> None:
+        self.keys = ["segment"] if grouped else []
+        self._steps = dict(steps)
+
+    def copy(self) -> Query:
+        return Query(grouped=bool(self.keys), steps=self._steps)
+
+    def add(self, name: str, body: str) -> str:
+        """The prefix keeps a step from hiding one of the user's tables."""
+        taken = sum(re.fullmatch(rf"imb_{name}(_\d+)?", step) is not None for step in self._steps)
+        name = f"imb_{name}_{taken + 1}" if taken else f"imb_{name}"
+        self._steps[name] = body
+        return name
+
+    def text(self, final: str) -> str:
+        if not self._steps:
+            return final
+        # Reading the rows again is cheaper than keeping a copy of them.
+        steps = (f"{name} AS NOT MATERIALIZED (\n{indented(body)}\n)" for name, body in self._steps.items())
+        return "WITH " + ",\n".join(steps) + "\n" + final
+
+    def over(self, *clauses: str, within: Sequence[str] = ()) -> str:
+        keys = [*self.keys, *within]
+        return "OVER (" + " ".join([*([f"PARTITION BY {', '.join(keys)}"] if keys else []), *clauses]) + ")"
+
+    def join(self, left: str, right: str) -> str:
+        return f"{left} JOIN {right} USING (segment)" if self.keys else f"{left} CROSS JOIN {right}"
+
+    def run(self, source: str, plan: Plan) -> str:
+        """Adds a plan's steps, and names the last, which has one row for each segment."""
+        for layer in _layers(plan.steps("row")):
+            columns = [f"{self._row_value(step)} AS {step.name}" for step in layer]
+            source = self.add("step", select(["*", *columns], source))
+        aggregates = [f"{step.how}({step.value}) AS {step.name}" for step in plan.steps("reduce")]
+        source = self.add("reduced", select([*self.keys, *aggregates], source, group=self.keys))
+        for layer in _layers(plan.steps("result")):
+            source = self.add(
+                "derived", select(["*", *(f"{step.value} AS {step.name}" for step in layer)], source)
+            )
+        return source
+
+    def _row_value(self, step: Step) -> str:
+        return str(step.value) if step.how is None else f"{step.how}({step.value}) {self.over()}"
+
+
+def new_plan() -> Plan:
+    return Plan(lambda name, _: Sql(name))
+
+
+def named(outputs: Mapping[str, Value]) -> list[str]:
+    return [f"{literal(value)} AS {name}" for name, value in outputs.items()]
+
+
+def select(columns: Iterable[str], source: str, *, where: str = "", group: Sequence[str] = ()) -> str:
+    listed = list(columns)
+    head = "SELECT " + ", ".join(listed)
+    lines = [head if len(head) <= _LINE else "SELECT\n" + indented(",\n".join(listed)), f"FROM {source}"]
+    lines += [f"WHERE {where}"] if where else []
+    lines += ["GROUP BY " + ", ".join(group)] if group else []
+    return "\n".join(lines)
+
+
+def indented(sql: str) -> str:
+    # A line break inside a user's text must stay as it is.
+    pieces = sql.split("'")
+    pieces[::2] = [piece.replace("\n", "\n    ") for piece in pieces[::2]]
+    return "    " + "'".join(pieces)
+
+
+def block(sql: str) -> str:
+    return textwrap.dedent(sql).strip()
+
+
+def _layers(steps: Sequence[Step]) -> list[list[Step]]:
+    """Steps share a SELECT until one needs another's column."""
+    layers: list[list[Step]] = []
+    for step in steps:
+        used = set(re.findall(r"\w+", str(step.value)))
+        if not layers or any(earlier.name in used for earlier in layers[-1]):
+            layers.append([])
+        layers[-1].append(step)
+    return layers

@@ -1,0 +1,96 @@
+"""The reductions in SQL. They read usable rows with the columns is_positive, mass, pos, neg and a score."""
+
+from collections.abc import Sequence
+
+from polars_imb.engines.plan import Plan
+from polars_imb.engines.sql.query import Query, select
+from polars_imb.metrics.algebra import Value
+from polars_imb.metrics.sql_value import Sql
+from polars_imb.metrics.statistics import TOLERANCE, Rows, Tally
+from polars_imb.metrics.variances import placement
+
+CLASS_MASSES = (
+    "CASE WHEN is_positive THEN mass ELSE 0 END AS pos",
+    "CASE WHEN is_positive THEN 0 ELSE mass END AS neg",
+)
+COUNTS = (
+    "count(CASE WHEN usable THEN 1 END) AS n",
+    "count(CASE WHEN usable AND is_positive THEN 1 END) AS positives",
+    "count(CASE WHEN NOT usable THEN 1 END) AS dropped",
+    "coalesce(sum(CASE WHEN usable THEN mass END), 0) AS total_weight",
+)
+TALLY_COLUMNS = ("value", "pos", "neg", "pos_above", "neg_above", "all_pos", "all_neg")
+TOTAL_WEIGHT = Sql("total_weight")
+
+
+def rows_of(plan: Plan, score: str = "value") -> Rows:
+    return Rows(plan, Sql(score), Sql("pos"), Sql("neg"), Sql("is_positive"), Sql("mass"))
+
+
+def tally_of(plan: Plan) -> Tally:
+    return Tally(plan, *map(Sql, TALLY_COLUMNS))
+
+
+def add_tally(query: Query, rows: str, segments: str, score: str, reaches: Sequence[Value]) -> str:
+    """`reaches` are the masses that top cuts flag, in terms of TOTAL_WEIGHT."""
+    falling = query.over(f"ORDER BY {score} DESC")
+    columns = [*query.keys, f"{score} AS value", "pos", "neg"]
+    columns.append(f"min(CASE WHEN is_positive THEN {score} END) {falling} AS nearest_positive")
+    columns += [f"sum(mass) {falling} AS running"] if reaches else []
+    placed = query.add("placed", select(columns, rows))
+    # Negatives between the same two positives, and on the same side of every top cut, share a cell.
+    cell = ["coalesce(nearest_positive, value)", "value = nearest_positive"]
+    cell += [str(Sql("running") >= reach * (1 - TOLERANCE)) for reach in reaches]
+    cells = query.add(
+        "cells",
+        select(
+            [*query.keys, "max(value) AS value", "sum(pos) AS pos", "sum(neg) AS neg"],
+            query.join(placed, segments) if reaches else placed,
+            group=[*query.keys, *cell],
+        ),
+    )
+    down = query.over("ORDER BY value DESC ROWS UNBOUNDED PRECEDING")
+    summed = query.add(
+        "summed", select(["*", f"sum(pos) {down} AS pos_above", f"sum(neg) {down} AS neg_above"], cells)
+    )
+    totals = [f"max(pos_above) {query.over()} AS all_pos", f"max(neg_above) {query.over()} AS all_neg"]
+    return query.add("tally", select(["*", *totals], summed))
+
+
+def add_positive_cells(query: Query, rows: str, segments: str, score: str) -> str:
+    """For unweighted rows: a cell for each positive, from ranks, which cost less than running sums."""
+    falling = query.over("ORDER BY value DESC")
+    ranks = [f"rank() {falling} AS first_rank", f"cume_dist() {falling} AS last_share"]
+    scored = query.add("scored", select([*query.keys, "is_positive", f"{score} AS value"], rows))
+    ranked = query.add("ranked", select(["*", *ranks], scored))
+    among = [
+        f"rank() {falling} AS first_pos",
+        f"round(cume_dist() {falling} * positives) AS pos_above",
+        "round(last_share * n) AS last_rank",
+    ]
+    hits = query.add("hits", select(["*", *among], query.join(ranked, segments), where="is_positive"))
+    cells = [
+        "value",
+        "CAST(1 AS DOUBLE) AS pos",
+        "(last_rank - first_rank) - (pos_above - first_pos) AS neg",
+        "pos_above",
+        "last_rank - pos_above AS neg_above",
+        "CAST(positives AS DOUBLE) AS all_pos",
+        "CAST(n - positives AS DOUBLE) AS all_neg",
+    ]
+    return query.add("tally", select([*query.keys, *cells], hits))
+
+
+def placement_of(query: Query, plan: Plan, score: str) -> Value:
+    """Each row's DeLong placement, from its own cell of the tally."""
+    falling = f"ORDER BY {score} DESC"
+    sums = [
+        plan.column(f"{side}_{name}", Sql(f"sum({side}) {window}"))
+        for name, window in (
+            ("tied", query.over(falling, "RANGE CURRENT ROW")),
+            ("above", query.over(falling)),
+            ("in_all", query.over()),
+        )
+        for side in ("pos", "neg")
+    ]
+    return placement(Tally(plan, Sql(score), *sums), Sql("is_positive"))

@@ -1,0 +1,1 @@
+"""`evaluate` and `compare`: from options and a source to a table of results."""

@@ -1,0 +1,165 @@
+"""Differences from a baseline: between models on the same rows, or between arms of separate rows."""
+
+from collections.abc import Iterator, Sequence
+
+lazy import numpy as np
+lazy import polars as pl
+lazy from numpy.typing import NDArray
+
+from polars_imb.engines.labels import word
+from polars_imb.engines.sources.opening import Opened, Source, open_source
+from polars_imb.errors import InputError, listed
+from polars_imb.evaluation import result
+from polars_imb.evaluation.checks import CheckedColumns
+from polars_imb.evaluation.estimates import Estimates, estimate
+from polars_imb.evaluation.options import CompareOptions, taking
+from polars_imb.evaluation.study import Study
+from polars_imb.intervals.methods import Floats, is_flat, p_value
+
+COLUMNS = (
+    "model", "baseline", "metric", "class", "estimate", "baseline_estimate", "difference", "lower", "upper",
+    "p_value", "p_adjusted", "verdict", "method", "n", "baseline_n", "positives", "dropped", "note",
+)  # fmt: skip
+
+
+@taking(CompareOptions)
+def compare(source: Source, options: CompareOptions) -> pl.DataFrame:
+    """Sets each model, or each arm, against a baseline: one row for each segment, model and metric.
+
+    `difference` is model minus baseline, on the rows that both scored. `p_adjusted` is Holm's, over one
+    metric's rows, and `verdict` follows it and the metric's direction.
+    """
+    study = Study(options, *([] if options.arm is None else [options.arm]))
+    if options.arm is None and len(study.models) < 2:
+        raise InputError(
+            "There is nothing to compare. Give two or more score or prediction columns, or an arm."
+        )
+    if options.arm is not None and len(study.models) > 1:
+        raise InputError("With arm, give one score or prediction column: the arms are what is compared.")
+    if any(options.arm in grouping for grouping in study.groupings):
+        raise InputError(f"{options.arm!r} is the arm, so it cannot be in by as well.")
+    with open_source(source, study.needs.all, options.engine) as opened:
+        columns = CheckedColumns(opened.engine, study)
+        of_grouping = _of_models if options.arm is None else _of_arms
+        tables = [of_grouping(study, options, columns, opened, grouping) for grouping in study.groupings]
+    directions = {each.spelling: each.request.metric.better for part in study.parts for each in part.asked}
+    return _judged(result.joined(tables), directions, 1 - options.confidence)
+
+
+def _of_models(
+    study: Study, options: CompareOptions, columns: CheckedColumns, opened: Opened, grouping: Sequence[str]
+) -> pl.DataFrame:
+    names = study.models
+    if options.baseline is not None and options.baseline not in names:
+        raise InputError(f"baseline must be one of the models {listed(names)}, not {options.baseline!r}.")
+    baseline = 0 if options.baseline is None else names.index(str(options.baseline))
+    findings = {}
+    for model in (model for model in range(len(names)) if model != baseline):
+        for part in study.parts:
+            if part.input == "column":
+                raise InputError(
+                    f"{part.asked[0].spelling} is the same for every model. Compare it between arms."
+                )
+            found = estimate(study, columns, part, [baseline, model], grouping)
+            for order, finding in _findings(study, found, None):
+                findings[model, order] = {**finding, "model": names[model], "baseline": names[baseline]}
+    keys = result.typed_keys(found.view.keys, opened.untyped)
+    ordered = [findings[key] for key in sorted(findings)]
+    return result.lay_out(keys, grouping, ordered, COLUMNS, result.order_of(keys, opened.untyped))
+
+
+def _of_arms(
+    study: Study, options: CompareOptions, columns: CheckedColumns, opened: Opened, grouping: Sequence[str]
+) -> pl.DataFrame:
+    findings = {}
+    for part in study.parts:
+        found = estimate(study, columns, part, [0], [*grouping, str(options.arm)])
+        keys = result.typed_keys(found.view.keys, opened.untyped)
+        arms = keys.to_series(keys.width - 1)
+        baseline = _baseline_arm(arms, options)
+        position = pl.col("at").filter(pl.col("is_baseline")).max()
+        position = position.over(keys.columns[:-1]) if grouping else position
+        marked = keys.with_columns(at=pl.int_range(pl.len()), is_baseline=arms.eq_missing(baseline))
+        baselines = marked.with_columns(at=position.fill_null(-1))["at"].to_numpy()
+        names = {"model": arms.cast(pl.String), "baseline": baseline.cast(pl.String).item()}
+        findings |= {order: {**finding, **names} for order, finding in _findings(study, found, baselines)}
+    order = result.order_of(keys, opened.untyped)
+    others = order[baselines[order] != order]
+    return result.lay_out(keys, grouping, [findings[key] for key in sorted(findings)], COLUMNS, others)
+
+
+def _baseline_arm(arms: pl.Series, options: CompareOptions) -> pl.Series:
+    known = arms.drop_nulls().unique().sort()
+    if len(known) < 2:
+        raise InputError(
+            f"Column {options.arm!r} must hold at least two arms, but holds {listed(known) or 'none'}."
+        )
+    if options.baseline is None:
+        return known.head(1)
+    wanted = pl.lit(str(options.baseline))
+    for matches in (pl.first().cast(pl.String) == wanted, word(pl.first()) == word(wanted)):
+        if len(chosen := known.to_frame().filter(matches).to_series()) == 1:
+            return chosen
+    raise InputError(f"baseline must be one of the arms {listed(known)}, not {options.baseline!r}.")
+
+
+def _findings(
+    study: Study, found: Estimates, baselines: NDArray[np.int64] | None
+) -> Iterator[tuple[int, result.Finding]]:
+    counts = {column.name: column.to_numpy() for column in found.view.counts}
+    for number, (asked, interval) in enumerate(zip(found.asked, found.intervals(baselines), strict=True)):
+        metric, value, notes = asked.request.metric, found.values[-1, number], found.notes(number)
+        if baselines is None:
+            if not metric.reads_scores and study.options.metrics is None:
+                continue  # prevalence is the same for both
+            reference, reference_n = found.values[0, number], counts["n"]
+        else:
+            reference = np.append(value, np.nan)[baselines]
+            reference_n = np.append(counts["n"], 0)[baselines]
+            notes.append((np.isnan(reference), "undefined for the baseline arm"))
+        difference = value - reference
+        p: Floats = difference * np.nan
+        if interval is not None:
+            # A difference without any spread is untested, not certain.
+            flat = is_flat(interval.error, np.fmax(np.abs(value), np.abs(reference)))
+            same = is_flat(np.abs(difference), value) & ~np.isnan(difference)
+            p = np.where(
+                flat, np.where(same, 1.0, np.nan), p_value(difference, interval.error, interval.freedom)
+            )
+        yield (
+            asked.order,
+            {
+                "metric": asked.spelling,
+                "estimate": value,
+                "baseline_estimate": reference,
+                "difference": difference,
+                "p_value": p,
+                "p_adjusted": p,
+                "baseline_n": reference_n,
+                "note": notes + found.interval_notes(interval, difference),
+                **result.interval_columns(interval, difference),
+                **counts,
+            },
+        )
+
+
+def _judged(table: pl.DataFrame, directions: dict[str, str | None], level: float) -> pl.DataFrame:
+    p = pl.col("p_value")
+    holm = (p * (p.count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1)
+    better = pl.col("metric").replace_strict(directions, return_dtype=pl.String)
+    moved = pl.when(pl.col("difference") > 0).then(pl.lit("higher")).otherwise(pl.lit("lower"))
+    verdict = (
+        pl.when(pl.col("p_adjusted") >= level)
+        .then(pl.lit("inconclusive"))
+        .when(pl.col("p_adjusted").is_null())
+        .then(None)
+        .when(better.is_null())
+        .then(moved)
+        .when(moved == better)
+        .then(pl.lit("better"))
+        .otherwise(pl.lit("worse"))
+    )
+    judged = table.select("metric", "difference", "p_value").with_columns(
+        p_adjusted=holm.over("metric", order_by="p_value", nulls_last=True)
+    )
+    return table.with_columns(judged.select("p_adjusted", verdict=verdict))

@@ -1,0 +1,585 @@
+"""Metrics as Polars expressions. Generated from the registry by `python -m polars_imb.generate`."""
+
+lazy import polars as pl
+
+from polars_imb.engines.expression import Column, metric_expression
+from polars_imb.engines.labels import Label
+
+__all__ = [
+    "accuracy",
+    "average_precision",
+    "balanced_accuracy",
+    "brier",
+    "cost",
+    "f1",
+    "fbeta",
+    "flag_rate",
+    "fn",
+    "fnr",
+    "fp",
+    "fpr",
+    "g_mean",
+    "gini",
+    "kappa",
+    "ks",
+    "lift",
+    "log_loss",
+    "mcc",
+    "npv",
+    "precision",
+    "prevalence",
+    "recall",
+    "roc_auc",
+    "specificity",
+    "tn",
+    "tp",
+    "youden_j",
+]
+
+
+def roc_auc(
+    label: Column,
+    score: Column,
+    *,
+    max_fpr: float = 1.0,
+    raw: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The chance that a positive outscores a negative; a tie counts half. With `max_fpr`, the area up
+    to that false positive rate, standardised so that chance is 0.5, unless `raw`.
+    """
+    return metric_expression("roc_auc", **locals())
+
+
+def gini(
+    label: Column,
+    score: Column,
+    *,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Twice the ROC-AUC, minus one."""
+    return metric_expression("gini", **locals())
+
+
+def average_precision(
+    label: Column,
+    score: Column,
+    *,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The mean, over positives, of the precision at their score. Chance gives the prevalence."""
+    return metric_expression("average_precision", **locals())
+
+
+def ks(
+    label: Column,
+    score: Column,
+    *,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Kolmogorov-Smirnov: the widest gap between the two classes' score distributions."""
+    return metric_expression("ks", **locals())
+
+
+def prevalence(
+    label: Column,
+    *,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The share of rows that are positive."""
+    return metric_expression("prevalence", **locals())
+
+
+def log_loss(
+    label: Column,
+    score: Column,
+    *,
+    eps: float = 1e-15,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 -
+    `eps`].
+    """
+    return metric_expression("log_loss", **locals())
+
+
+def brier(
+    label: Column,
+    score: Column,
+    *,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The mean squared distance between the probability and the outcome."""
+    return metric_expression("brier", **locals())
+
+
+def tp(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """True positives: the weight of flagged positives.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("tp", **locals())
+
+
+def fp(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """False positives: the weight of flagged negatives.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("fp", **locals())
+
+
+def fn(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """False negatives: the weight of missed positives.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("fn", **locals())
+
+
+def tn(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """True negatives: the weight of negatives that are not flagged.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("tn", **locals())
+
+
+def accuracy(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The share of rows decided rightly. With rare positives, flagging nothing scores high.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("accuracy", **locals())
+
+
+def precision(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The share of flagged rows that are positive.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("precision", **locals())
+
+
+def recall(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The share of positives that are flagged.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("recall", **locals())
+
+
+def specificity(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The share of negatives that are not flagged.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("specificity", **locals())
+
+
+def fpr(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """False positive rate: the share of negatives that are flagged.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("fpr", **locals())
+
+
+def fnr(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """False negative rate: the share of positives that are missed.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("fnr", **locals())
+
+
+def npv(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Negative predictive value: the share of unflagged rows that are negative.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("npv", **locals())
+
+
+def f1(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The harmonic mean of precision and recall.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("f1", **locals())
+
+
+def fbeta(
+    label: Column,
+    score: Column,
+    *,
+    beta: float,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Like F1, with recall counting `beta` times as much as precision.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("fbeta", **locals())
+
+
+def balanced_accuracy(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The mean of recall and specificity.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("balanced_accuracy", **locals())
+
+
+def mcc(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Matthews' correlation between flags and labels.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("mcc", **locals())
+
+
+def g_mean(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The geometric mean of recall and specificity.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("g_mean", **locals())
+
+
+def kappa(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Cohen's kappa: agreement between flags and labels beyond chance.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("kappa", **locals())
+
+
+def youden_j(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Youden's J: recall minus the false positive rate.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("youden_j", **locals())
+
+
+def lift(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Precision as a multiple of prevalence.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("lift", **locals())
+
+
+def flag_rate(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The share of rows that are flagged.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("flag_rate", **locals())
+
+
+def cost(
+    label: Column,
+    score: Column,
+    *,
+    fp: float,
+    fn: float,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The mean cost of a row, when a false positive costs `fp` and a false negative costs `fn`.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return metric_expression("cost", **locals())

@@ -1,0 +1,104 @@
+"""Aggregate macros: sums, fixed thresholds, and the metrics of the positives' cells."""
+
+from collections.abc import Callable, Iterator
+
+from polars_imb.engines.sql.query import indented
+from polars_imb.engines.sql.reductions import TALLY_COLUMNS
+from polars_imb.generate.macro import guarded, macro, parameter, passed, refusals
+from polars_imb.metrics import cuts
+from polars_imb.metrics.algebra import Value, only_if, where
+from polars_imb.metrics.measure import measure
+from polars_imb.metrics.registry import METRICS, Metric
+from polars_imb.metrics.request import Request
+from polars_imb.metrics.sql_value import Sql
+from polars_imb.metrics.statistics import Aggregate, Confusion, Rows, Tally
+
+CELLS = ("true_pos", "false_pos", "false_neg", "true_neg")
+COMMON = frozendict(weight=None, positive=None)
+_READ = "imb._is_positive(label, positive), {score}, imb._mass(weight)"
+
+
+class _Inline:
+    """A `Table` that names nothing, since an aggregate macro is one expression."""
+
+    def __init__(self, aggregate: Callable[[Aggregate, Value], str]) -> None:
+        self._aggregate = aggregate
+
+    def column(self, name: str, value: Value) -> Value:
+        return value
+
+    result = column
+
+    def reduce(self, name: str, how: Aggregate, value: Value) -> Value:
+        return Sql("\n" + self._aggregate(how, value))
+
+    def beside(self, name: str, how: Aggregate, value: Value) -> Value:
+        raise TypeError("an aggregate macro cannot nest aggregates")
+
+
+def request_of(metric: Metric) -> Request:
+    """A request whose parameters are a macro's."""
+    return Request(metric, {name: parameter(name) for name in metric.parameters})
+
+
+def macros() -> Iterator[str]:
+    counts = vars(cuts.at_flags(_rows("is_flagged"), Sql("is_flagged")).counts).values()
+    fields = (f"{name}: {value.text.strip()}" for name, value in zip(CELLS, counts, strict=True))
+    body = "{\n" + indented(",\n".join(fields)) + "\n}"
+    yield macro(
+        "_counts", ["is_positive", "is_flagged", "mass"], {}, body, "Aggregate: the confusion counts."
+    )
+    flag = (
+        "\n    CASE WHEN threshold IS NULL THEN imb._is_positive(score, positive)"
+        "\n         ELSE imb._at_least(imb._score(score), threshold) END"
+    )
+    checks = [
+        "WHEN threshold IS NULL AND NOT imb._predictions_ok(label, CASE WHEN threshold IS NULL THEN score END, positive)"
+        "\n    THEN NULL",
+        *refusals({}, ["threshold"]),
+    ]
+    yield macro(
+        "_confusion",
+        ["label", "score", "threshold", *COMMON],
+        {},
+        guarded(checks, f"imb._counts({_READ.format(score=flag)})"),
+        "Aggregate: the confusion counts at a threshold, or of hard predictions.",
+    )
+    for metric in METRICS.values():
+        if metric.reads != "tally" and metric.needs != "column":
+            yield from _macros(metric)
+
+
+def _rows(score: str) -> Rows:
+    usable = f"is_positive IS NOT NULL AND {score} IS NOT NULL AND mass > 0"
+    table = _Inline(lambda how, value: f"{how}({value}) FILTER ({usable})")
+    positive, mass = Sql("is_positive"), Sql("mass")
+    return Rows(table, Sql(score), where(positive, mass, 0), where(positive, 0, mass), positive, mass)
+
+
+def _macros(metric: Metric) -> Iterator[str]:
+    request, optional = request_of(metric), metric.parameters | dict(COMMON)
+    required = ["label", "score"] if metric.reads_scores else ["label"]
+    read = _READ.format(score="imb._score(score)" if metric.reads_scores else "0")
+    if metric.reads == "confusion":
+        counts = Confusion(*(Sql(f"c.{name}") for name in CELLS))
+        formula = only_if(counts.total > 0, request.apply(counts))
+        value = _with(f"imb._confusion({passed('label', 'score', 'threshold', *COMMON)})", "c", formula)
+        optional = {"threshold": None} | optional
+    elif metric.reads == "row":
+        inner = ["is_positive", "score", "mass", *metric.parameters]
+        body = str(measure([request], _rows("score"))[0].estimate)
+        yield macro(f"_{metric.name}", inner, {}, body, f"Aggregate: {metric.name} of checked columns.")
+        value = f"imb._{metric.name}({', '.join([read, *metric.parameters])})"
+    else:
+        table = _Inline(lambda how, value: f"list_{how}(list_transform(imb_cells, lambda c: {value}))")
+        formula = request.apply(Tally(table, *(Sql(f"c.{name}") for name in TALLY_COLUMNS)))
+        value = _with(f"imb._cells_of({read})", "imb_cells", formula)
+    checks = ["WHEN NOT imb._labels_ok(label, positive) THEN NULL", *refusals(metric.parameters)]
+    hint = " Without a threshold, score holds hard predictions." if metric.reads == "confusion" else ""
+    yield macro(metric.name, required, optional, guarded(checks, value), metric.summary + hint)
+
+
+def _with(value: str, name: str, formula: Sql) -> str:
+    """SQL's way to name a value inside an expression."""
+    return f"list_transform([{value}], lambda {name}:\n{indented(formula.text.strip())})[1]"

@@ -1,0 +1,60 @@
+"""How one DuckDB macro is printed."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from polars_imb.engines.sql.query import indented
+from polars_imb.metrics.sql_value import Sql, literal
+from polars_imb.metrics.request import RULES
+
+_RESERVED = {"by", "precision"}
+
+
+def parameter(name: str) -> Sql:
+    return Sql(f'"{name}"' if name in _RESERVED else name)
+
+
+def passed(*names: str) -> str:
+    return ", ".join(str(parameter(name)) for name in names)
+
+
+def macro(
+    name: str,
+    required: Sequence[str],
+    optional: Mapping[str, object],
+    body: str,
+    comment: str,
+    *,
+    table: bool = False,
+) -> str:
+    parameters = [*map(str, map(parameter, required))]
+    parameters += [f"{parameter(key)} := {literal(default)}" for key, default in optional.items()]
+    listed = ", ".join(each.replace(" ", "\0") for each in parameters)
+    head = textwrap.fill(f"CREATE OR REPLACE MACRO imb.{name}({listed})", 110, subsequent_indent="        ")
+    kind = "TABLE " if table else ""
+    return (
+        f"{head.replace('\0', ' ')} AS{' TABLE' if table else ''}\n{indented(body)};\n"
+        f"COMMENT ON MACRO {kind}imb.{name} IS\n    {literal(comment)};\n"
+    )
+
+
+def refusals(required: Mapping[str, object], optional: Sequence[str] = ()) -> list[str]:
+    """CASE branches that raise an error for a parameter out of its range."""
+    branches = []
+    for name in [*required, *optional]:
+        if name in RULES:
+            description, accepts = RULES[name]
+            unless = "true" if name in optional else "false"
+            branches.append(
+                f"WHEN NOT coalesce({accepts(parameter(name))}, {unless})\n"
+                f"    THEN error({literal(f'{name} must be {description}')})"
+            )
+    return branches
+
+
+def guarded(branches: Sequence[str], value: object) -> str:
+    return "CASE\n" + indented("\n".join([*branches, f"ELSE {value}"])) + "\nEND" if branches else str(value)
+
+
+def section(title: str) -> str:
+    return "-- " + "=" * 100 + "\n" + "".join(f"-- {line}\n" for line in textwrap.wrap(title, 100))

@@ -1,0 +1,74 @@
+"""How often each block enters each replicate. Knows nothing of metrics."""
+
+lazy import numpy as np
+lazy from numpy.typing import NDArray
+
+from polars_imb.engines.blocks import Blocks
+
+type Floats = NDArray[np.float64]
+
+_INDEX_DRAWS_PER_BLOCK = 12  # up to here, picking units one by one beats a multinomial
+_REDRAWS = 20
+
+
+class Draws:
+    """`corrected` undoes the bootstrap's shortfall of (n - 1) / n in variance, which matters in small strata.
+    `redraw_classes` lets the two classes of each stratum trade rows, as they do in real traffic."""
+
+    def __init__(self, blocks: Blocks, seed: int, *, corrected: bool, redraw_classes: bool) -> None:
+        self._blocks = blocks
+        self._generator = np.random.default_rng(seed)
+        strata, self._starts = np.unique(blocks.stratum, return_index=True)
+        self._units = np.split(blocks.units, self._starts[1:])
+        self._sizes = np.add.reduceat(blocks.units, self._starts)
+        self._positive = strata % 2 == 1
+        group = strata // 2 if redraw_classes else strata
+        self._pairs = np.flatnonzero(group[1:] == group[:-1])
+        self._total = np.bincount(group, self._sizes)[group].astype(np.int64)
+        self._drawn = np.maximum(self._total - corrected, 1)
+
+    @property
+    def original(self) -> Floats:
+        """The counts that give back the data."""
+        units = self._blocks.units
+        return units.astype(np.float64) if self._blocks.interchangeable else np.ones(len(units))
+
+    def draw(self, replicates: int) -> Floats:
+        """Blocks x replicates."""
+        counts = np.empty((len(self._blocks.units), replicates))
+        strata = zip(
+            self._starts, self._units, self._stratum_sizes(replicates), self._total / self._drawn, strict=True
+        )
+        for start, units, sizes, scale in strata:
+            if self._blocks.interchangeable or units.max() == 1:
+                np.multiply(self._pick(units, sizes), scale, out=counts[start : start + len(units)])
+            else:
+                # Dealt blocks differ in size by chance, so each replicate is scaled to its number of units.
+                picked = self._pick(np.ones_like(units), np.full(replicates, max(len(units) - 1, 1)))
+                np.multiply(picked, sizes * scale / (units @ picked), out=counts[start : start + len(units)])
+        return counts
+
+    def _stratum_sizes(self, replicates: int) -> NDArray[np.int64]:
+        sizes = np.repeat(self._drawn[:, None], replicates, axis=1)
+        negatives, positives = self._pairs, self._pairs + 1
+        drawn, share = self._drawn[positives, None], (self._sizes / self._total)[positives, None]
+        again = np.arange(replicates if len(positives) else 0)
+        for _ in range(_REDRAWS):
+            if not len(again):
+                break
+            sizes[positives[:, None], again] = chosen = self._generator.binomial(
+                drawn, share, (len(drawn), len(again))
+            )
+            sizes[negatives[:, None], again] = drawn - chosen
+            again = np.flatnonzero(~(sizes[self._positive].any(axis=0) & sizes[~self._positive].any(axis=0)))
+        return sizes
+
+    def _pick(self, copies: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+        total, blocks = int(copies.sum()), len(copies)
+        if total > _INDEX_DRAWS_PER_BLOCK * blocks:
+            return self._generator.multinomial(sizes, copies / total).T
+        picked = self._generator.integers(total, size=sizes.sum())
+        if total > blocks:
+            picked = np.repeat(np.arange(blocks), copies)[picked]
+        picked += np.repeat(np.arange(len(sizes)) * blocks, sizes)
+        return np.bincount(picked, minlength=len(sizes) * blocks).reshape(len(sizes), blocks).T

@@ -1,0 +1,85 @@
+"""The list of metrics, from which the parser, the expressions, the macros and the docs are made."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from polars_imb.metrics.algebra import Value
+
+# What a formula is given:
+#   confusion       a Confusion, at any cut
+#   tally           a Tally
+#   positive_cells  a Tally, of which only the cells with positives count. These may repeat a score,
+#                   once for each positive, which lets an engine answer from ranks.
+#   row             one row's (positive, score); the metric is the weighted mean of the results
+type Reads = Literal["confusion", "tally", "positive_cells", "row"]
+type Analytic = Literal["delong", "wilson", "t"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    formula: Callable[..., Value]
+    reads: Reads
+    better: Literal["higher", "lower"] | None
+    range: tuple[float, float]
+    undefined: str
+    analytic: Analytic | None
+    needs: Literal["probability", "column"] | None
+
+    @property
+    def name(self) -> str:
+        return self.formula.__name__
+
+    @property
+    def reads_scores(self) -> bool:
+        return self.reads != "row" or self.needs is not None
+
+    @property
+    def summary(self) -> str:
+        return " ".join((self.formula.__doc__ or "").split())
+
+    @cached_property
+    def parameters(self) -> dict[str, object]:
+        """The formula's keywords with their defaults; None marks one that must be given."""
+        return {
+            name: None if parameter.default is parameter.empty else parameter.default
+            for name, parameter in inspect.signature(self.formula).parameters.items()
+            if parameter.kind is parameter.KEYWORD_ONLY
+        }
+
+
+METRICS: dict[str, Metric] = {}
+
+UNIT = (0.0, 1.0)
+SIGNED = (-1.0, 1.0)
+NON_NEGATIVE = (0.0, math.inf)
+BOTH_CLASSES = "needs both positives and negatives"
+
+
+def metric[Formula: Callable[..., Value]](
+    reads: Reads,
+    better: Literal["higher", "lower"] | None,
+    range: tuple[float, float] = UNIT,
+    *,
+    undefined: str = "no usable rows",
+    analytic: Analytic | None = None,
+    needs: Literal["probability", "column"] | None = None,
+) -> Callable[[Formula], Formula]:
+    """Registers a formula. `undefined` is the note for a null; `analytic` names its closed-form interval."""
+
+    def register(formula: Formula) -> Formula:
+        METRICS[formula.__name__] = Metric(
+            formula=formula,
+            reads=reads,
+            better=better,
+            range=range,
+            undefined=undefined,
+            analytic=analytic,
+            needs=needs,
+        )
+        return formula
+
+    return register

@@ -1,0 +1,2095 @@
+-- polars_imb's metrics for DuckDB. In the shell:  .read sql/duckdb.sql
+-- Generated from the registry by `python -m polars_imb.generate`. The manual is docs/sql.md.
+--
+--   SELECT country, imb.roc_auc(y, score) FROM preds GROUP BY country;
+--   FROM imb.evaluate('preds', y, score, by := {country: country});
+--
+-- The macros live in a catalog in memory, so nothing is written to your database. Names that start with an
+-- underscore are internal.
+
+ATTACH IF NOT EXISTS ':memory:' AS imb (READ_WRITE);
+
+-- ====================================================================================================
+-- Checks of labels, scores and weights.
+
+CREATE OR REPLACE MACRO imb._is_number(x) AS
+    regexp_full_match(typeof(x), 'BOOLEAN|FLOAT|DOUBLE|INTEGER|U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DECIMAL\(.*\)|"NULL"');
+COMMENT ON MACRO imb._is_number IS
+    'Whether the type is numeric. This is known before any row is read, so the other branch costs nothing.';
+
+CREATE OR REPLACE MACRO imb._word(label) AS
+    list_transform([lower(trim(CAST(label AS VARCHAR), e' \t\r\n' || chr(160)))], lambda imb_text: CASE
+        WHEN imb_text IN ('', 'nan') THEN NULL
+        WHEN imb_text = 'true' THEN '1.0'
+        WHEN imb_text = 'false' THEN '0.0'
+        ELSE coalesce(CAST(TRY_CAST(imb_text AS DOUBLE) + 0 AS VARCHAR), imb_text)
+    END)[1];
+COMMENT ON MACRO imb._word IS
+    'One spelling for each label, whatever its type, case or padding. NULL where it is missing.';
+
+CREATE OR REPLACE MACRO imb._is_positive(label, positive) AS
+    CASE
+        WHEN imb._is_number(label) AND positive IS NULL THEN nullif(TRY_CAST(label AS DOUBLE), 'NaN') = 1
+        WHEN imb._is_number(label)
+            THEN nullif(TRY_CAST(label AS DOUBLE), 'NaN') = coalesce(TRY_CAST(imb._word(positive) AS DOUBLE), 'NaN')
+        WHEN positive IS NULL THEN imb._word(label) IN ('1.0', 'yes')
+        ELSE imb._word(label) = imb._word(positive)
+    END;
+COMMENT ON MACRO imb._is_positive IS
+    'Whether a label is the positive one. NULL where it is missing.';
+
+CREATE OR REPLACE MACRO imb._words(label) AS
+    list_distinct(list_transform(coalesce(list(DISTINCT label), []), lambda imb_label: imb._word(imb_label)));
+COMMENT ON MACRO imb._words IS
+    'Aggregate: the distinct labels, as words.';
+
+CREATE OR REPLACE MACRO imb._two_classes(words, positive, subject) AS
+    CASE
+        WHEN positive IS NULL AND NOT (list_has_all(['1.0', '0.0'], words)
+                OR list_has_all(['1.0', '-1.0'], words)
+                OR list_has_all(['yes', 'no'], words)) THEN error(concat(
+            subject, ' must be Boolean, 0/1, -1/1, true/false or yes/no, or have positive := named. Found ', CAST(list_sort(words)[:5] AS VARCHAR)))
+        WHEN positive IS NOT NULL AND len(list_distinct(list_append(words, imb._word(positive)))) > 2
+            THEN error(concat(subject, ' must be ', positive, ' or one other value. Found ', CAST(list_sort(words)[:5] AS VARCHAR)))
+        ELSE true
+    END;
+COMMENT ON MACRO imb._two_classes IS
+    'True, or an error if these words are not two classes of which one is positive.';
+
+CREATE OR REPLACE MACRO imb._labels_ok(label, positive) AS
+    imb._two_classes(imb._words(label), positive, 'labels');
+COMMENT ON MACRO imb._labels_ok IS
+    'Aggregate: true, or an error if the labels are not two classes.';
+
+CREATE OR REPLACE MACRO imb._predictions_ok(label, prediction, positive) AS
+    imb._two_classes(
+        CASE WHEN positive IS NULL THEN imb._words(prediction) ELSE imb._words(prediction) || imb._words(label) END,
+        positive, 'scores need a cut such as threshold := 0.3; hard predictions');
+COMMENT ON MACRO imb._predictions_ok IS
+    'Aggregate: true, or an error if hard predictions are not the two classes of the labels.';
+
+CREATE OR REPLACE MACRO imb._score(score) AS
+    CASE
+        WHEN NOT imb._is_number(score) THEN error('scores must be numbers: pass the column without quotes')
+        WHEN NOT isnan(TRY_CAST(score AS DOUBLE)) THEN score
+    END;
+COMMENT ON MACRO imb._score IS
+    'A score in its own type. NULL where it is NaN.';
+
+CREATE OR REPLACE MACRO imb._mass(weight) AS
+    CASE
+        WHEN typeof(weight) = '"NULL"' THEN 1
+        WHEN NOT imb._is_number(weight) THEN error('weights must be numbers: pass the column without quotes')
+        WHEN CAST(weight AS DOUBLE) < 0 OR isinf(CAST(weight AS DOUBLE))
+            THEN error(concat('weights must be finite and not negative. Found ', weight))
+        ELSE nullif(CAST(weight AS DOUBLE), 'NaN')
+    END;
+COMMENT ON MACRO imb._mass IS
+    'A checked weight: 1 if none is given, and NULL where it is missing.';
+
+CREATE OR REPLACE MACRO imb._at_least(score, threshold) AS
+    CAST(score AS DOUBLE) >= CASE
+        WHEN typeof(score) = 'FLOAT' THEN CAST(CAST(CAST(threshold AS DOUBLE) AS FLOAT) AS DOUBLE)
+        ELSE CAST(threshold AS DOUBLE)
+    END;
+COMMENT ON MACRO imb._at_least IS
+    'Whether a score reaches a threshold, compared in the type of the score.';
+
+-- ====================================================================================================
+-- Aggregate macros, for any GROUP BY.
+
+CREATE OR REPLACE MACRO imb._running(masses) AS
+    CASE
+        WHEN list_min(masses) = 1 AND list_max(masses) = 1 THEN CAST(range(1, len(masses) + 1) AS DOUBLE[])
+        -- Each pass adds the list to itself, moved along by twice as much as in the pass before.
+        ELSE list_reduce(
+            list_transform(range(CAST(ceil(log2(len(masses) + 1)) AS INTEGER)), lambda imb_pass: [pow(2, imb_pass)]),
+            lambda imb_sums, imb_shift: list_transform(
+                list_zip(imb_sums, list_resize([0e0], CAST(imb_shift[1] AS BIGINT), 0) || imb_sums, true),
+                lambda imb_pair: imb_pair[1] + imb_pair[2]),
+            masses)
+    END;
+COMMENT ON MACRO imb._running IS
+    'The running sums of a list. A subquery over unnest would be simpler, but ignores the memory limit.';
+
+CREATE OR REPLACE MACRO imb._masses_at_positives(signed_masses) AS
+    list_transform([signed_masses], lambda imb_signed: list_where(
+        imb._running(list_transform(imb_signed, lambda imb_mass: abs(imb_mass))),
+        list_transform(imb_signed, lambda imb_mass: imb_mass > 0)))[1];
+COMMENT ON MACRO imb._masses_at_positives IS
+    'From ordered masses, negated for negatives: the mass of all rows down to each positive.';
+
+CREATE OR REPLACE MACRO imb._cells(positive_rows, with_ties, without_ties, all_neg) AS
+    list_transform([{
+        scores: list_transform(positive_rows, lambda imb_row: imb_row.imb_score),
+        hits: imb._running(list_transform(positive_rows, lambda imb_row: imb_row.imb_mass)),
+        through: imb._masses_at_positives(with_ties),
+        until: imb._masses_at_positives(without_ties),
+        negatives: all_neg
+    }], lambda imb_lists: list_transform([list_filter(
+        list_zip(imb_lists.scores, imb_lists.scores[2:], imb_lists.hits, imb_lists.through, imb_lists.until,
+                 list_resize([imb_lists.hits[-1]], len(imb_lists.hits), imb_lists.hits[-1]),
+                 list_resize([imb_lists.negatives], len(imb_lists.hits), imb_lists.negatives)),
+        lambda imb_at: imb_at[1] IS DISTINCT FROM imb_at[2]
+    )], lambda imb_ends: list_transform(list_zip(imb_ends, list_prepend(NULL, imb_ends), true), lambda imb_pair: {
+        value: imb_pair[1][1],
+        pos: imb_pair[1][3] - coalesce(imb_pair[2][3], 0),
+        neg: imb_pair[1][4] - imb_pair[1][5],
+        pos_above: imb_pair[1][3],
+        neg_above: imb_pair[1][4] - imb_pair[1][3],
+        all_pos: imb_pair[1][6],
+        all_neg: imb_pair[1][7]
+    }))[1])[1];
+COMMENT ON MACRO imb._cells IS
+    'The cells of the tally that hold positives, as a list. Tied negatives come first in with_ties, last in without_ties.';
+
+CREATE OR REPLACE MACRO imb._cells_of(is_positive, score, mass) AS
+    imb._cells(
+        list({imb_score: score, imb_mass: mass} ORDER BY score DESC) FILTER (is_positive AND score IS NOT NULL AND mass > 0),
+        list(CASE WHEN is_positive THEN mass ELSE -mass END ORDER BY score DESC, is_positive)
+            FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0),
+        list(CASE WHEN is_positive THEN mass ELSE -mass END ORDER BY score DESC, is_positive DESC)
+            FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0),
+        coalesce(sum(mass) FILTER (NOT is_positive AND score IS NOT NULL), 0));
+COMMENT ON MACRO imb._cells_of IS
+    'Aggregate: the cells of the tally that hold positives, as a list.';
+
+CREATE OR REPLACE MACRO imb._counts(is_positive, is_flagged, mass) AS
+    {
+        true_pos: sum(CASE WHEN is_flagged THEN CASE WHEN is_positive THEN mass ELSE 0 END ELSE 0.0 END) FILTER (is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0),
+        false_pos: sum(CASE WHEN is_flagged THEN CASE WHEN is_positive THEN 0 ELSE mass END ELSE 0.0 END) FILTER (is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0),
+        false_neg: sum(CASE WHEN is_flagged THEN 0.0 ELSE CASE WHEN is_positive THEN mass ELSE 0 END END) FILTER (is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0),
+        true_neg: sum(CASE WHEN is_flagged THEN 0.0 ELSE CASE WHEN is_positive THEN 0 ELSE mass END END) FILTER (is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0)
+    };
+COMMENT ON MACRO imb._counts IS
+    'Aggregate: the confusion counts.';
+
+CREATE OR REPLACE MACRO imb._confusion(label, score, threshold, weight, positive) AS
+    CASE
+        WHEN threshold IS NULL AND NOT imb._predictions_ok(label, CASE WHEN threshold IS NULL THEN score END, positive)
+            THEN NULL
+        WHEN NOT coalesce(threshold <= CAST('inf' AS DOUBLE), true)
+            THEN error('threshold must be a number')
+        ELSE imb._counts(imb._is_positive(label, positive), 
+            CASE WHEN threshold IS NULL THEN imb._is_positive(score, positive)
+                 ELSE imb._at_least(imb._score(score), threshold) END, imb._mass(weight))
+    END;
+COMMENT ON MACRO imb._confusion IS
+    'Aggregate: the confusion counts at a threshold, or of hard predictions.';
+
+CREATE OR REPLACE MACRO imb.roc_auc(label, score, max_fpr := 1.0, raw := false, weight := NULL,
+        positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        WHEN NOT coalesce(max_fpr > 0 AND max_fpr <= 1, false)
+            THEN error('max_fpr must be above 0 and at most 1')
+        ELSE list_transform([imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight))], lambda imb_cells:
+            CASE WHEN raw THEN 
+            list_sum(list_transform(imb_cells, lambda c: c.pos * (coalesce(least(greatest(c.all_neg * max_fpr - (c.neg_above - c.neg), 0.0), c.neg) * least(greatest(c.all_neg * max_fpr - (c.neg_above - c.neg), 0.0), c.neg) / 2 / nullif(c.neg, 0), 0.0) + greatest(c.all_neg * max_fpr - c.neg_above, 0.0)))) / nullif(
+            list_max(list_transform(imb_cells, lambda c: c.all_pos * c.all_neg)), 0) ELSE (1 + (
+            list_sum(list_transform(imb_cells, lambda c: c.pos * (coalesce(least(greatest(c.all_neg * max_fpr - (c.neg_above - c.neg), 0.0), c.neg) * least(greatest(c.all_neg * max_fpr - (c.neg_above - c.neg), 0.0), c.neg) / 2 / nullif(c.neg, 0), 0.0) + greatest(c.all_neg * max_fpr - c.neg_above, 0.0)))) / nullif(
+            list_max(list_transform(imb_cells, lambda c: c.all_pos * c.all_neg)), 0) - max_fpr * max_fpr / 2) / (max_fpr - max_fpr * max_fpr / 2)) / 2 END)[1]
+    END;
+COMMENT ON MACRO imb.roc_auc IS
+    'The chance that a positive outscores a negative; a tie counts half. With `max_fpr`, the area up to that false positive rate, standardised so that chance is 0.5, unless `raw`.';
+
+CREATE OR REPLACE MACRO imb.gini(label, score, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight))], lambda imb_cells:
+            2 * (
+            list_sum(list_transform(imb_cells, lambda c: c.pos * (c.all_neg - c.neg_above + c.neg / 2))) / nullif(
+            list_max(list_transform(imb_cells, lambda c: c.all_pos * c.all_neg)), 0)) - 1)[1]
+    END;
+COMMENT ON MACRO imb.gini IS
+    'Twice the ROC-AUC, minus one.';
+
+CREATE OR REPLACE MACRO imb.average_precision(label, score, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight))], lambda imb_cells:
+            list_sum(list_transform(imb_cells, lambda c: CASE WHEN c.pos > 0 THEN c.pos * c.pos_above / (c.pos_above + c.neg_above) END)) / nullif(
+            list_max(list_transform(imb_cells, lambda c: c.all_pos)), 0))[1]
+    END;
+COMMENT ON MACRO imb.average_precision IS
+    'The mean, over positives, of the precision at their score. Chance gives the prevalence.';
+
+CREATE OR REPLACE MACRO imb._prevalence(is_positive, score, mass) AS
+    
+    sum(mass * CAST(is_positive AS DOUBLE)) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) / nullif(
+    sum(CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0), 0);
+COMMENT ON MACRO imb._prevalence IS
+    'Aggregate: prevalence of checked columns.';
+
+CREATE OR REPLACE MACRO imb.prevalence(label, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE imb._prevalence(imb._is_positive(label, positive), 0, imb._mass(weight))
+    END;
+COMMENT ON MACRO imb.prevalence IS
+    'The share of rows that are positive.';
+
+CREATE OR REPLACE MACRO imb._log_loss(is_positive, score, mass, eps) AS
+    CASE WHEN 
+    min(score) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) >= 0 AND 
+    max(score) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) <= 1 THEN 
+    sum(mass * (-ln(least(greatest(CASE WHEN is_positive THEN CAST(score AS DOUBLE) ELSE 1 - CAST(score AS DOUBLE) END, eps), 1 - CAST(eps AS DOUBLE))))) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) / nullif(
+    sum(CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0), 0) END;
+COMMENT ON MACRO imb._log_loss IS
+    'Aggregate: log_loss of checked columns.';
+
+CREATE OR REPLACE MACRO imb.log_loss(label, score, eps := 1e-15, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        WHEN NOT coalesce(eps > 0 AND eps < 0.5, false)
+            THEN error('eps must be above 0 and below 0.5')
+        ELSE imb._log_loss(imb._is_positive(label, positive), imb._score(score), imb._mass(weight), eps)
+    END;
+COMMENT ON MACRO imb.log_loss IS
+    'The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 - `eps`].';
+
+CREATE OR REPLACE MACRO imb._brier(is_positive, score, mass) AS
+    CASE WHEN 
+    min(score) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) >= 0 AND 
+    max(score) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) <= 1 THEN 
+    sum(mass * ((CAST(score AS DOUBLE) - CAST(is_positive AS DOUBLE)) * (CAST(score AS DOUBLE) - CAST(is_positive AS DOUBLE)))) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) / nullif(
+    sum(CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0), 0) END;
+COMMENT ON MACRO imb._brier IS
+    'Aggregate: brier of checked columns.';
+
+CREATE OR REPLACE MACRO imb.brier(label, score, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE imb._brier(imb._is_positive(label, positive), imb._score(score), imb._mass(weight))
+    END;
+COMMENT ON MACRO imb.brier IS
+    'The mean squared distance between the probability and the outcome.';
+
+CREATE OR REPLACE MACRO imb.tp(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos END)[1]
+    END;
+COMMENT ON MACRO imb.tp IS
+    'True positives: the weight of flagged positives. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fp(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos END)[1]
+    END;
+COMMENT ON MACRO imb.fp IS
+    'False positives: the weight of flagged negatives. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fn(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_neg END)[1]
+    END;
+COMMENT ON MACRO imb.fn IS
+    'False negatives: the weight of missed positives. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.tn(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg END)[1]
+    END;
+COMMENT ON MACRO imb.tn IS
+    'True negatives: the weight of negatives that are not flagged. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.accuracy(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_neg) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.accuracy IS
+    'The share of rows decided rightly. With rare positives, flagging nothing scores high. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.precision(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_pos, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.precision IS
+    'The share of flagged rows that are positive. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.recall(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.recall IS
+    'The share of positives that are flagged. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.specificity(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg / nullif(c.false_pos + c.true_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.specificity IS
+    'The share of negatives that are not flagged. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fpr(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos / nullif(c.false_pos + c.true_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.fpr IS
+    'False positive rate: the share of negatives that are flagged. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fnr(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_neg / nullif(c.true_pos + c.false_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.fnr IS
+    'False negative rate: the share of positives that are missed. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.npv(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg / nullif(c.false_neg + c.true_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.npv IS
+    'Negative predictive value: the share of unflagged rows that are negative. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.f1(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_pos * 1 * 1) / nullif((c.true_pos + c.false_neg) * 1 * 1 + (c.true_pos + c.false_pos), 0) END)[1]
+    END;
+COMMENT ON MACRO imb.f1 IS
+    'The harmonic mean of precision and recall. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fbeta(label, score, threshold := NULL, beta := NULL, weight := NULL,
+        positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        WHEN NOT coalesce(beta >= 0 AND beta < CAST('inf' AS DOUBLE), false)
+            THEN error('beta must be finite and not negative')
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_pos * beta * beta) / nullif((c.true_pos + c.false_neg) * beta * beta + (c.true_pos + c.false_pos), 0) END)[1]
+    END;
+COMMENT ON MACRO imb.fbeta IS
+    'Like F1, with recall counting `beta` times as much as precision. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.balanced_accuracy(label, score, threshold := NULL, weight := NULL,
+        positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos / nullif(c.true_pos + c.false_neg, 0) + c.true_neg / nullif(c.false_pos + c.true_neg, 0)) / 2 END)[1]
+    END;
+COMMENT ON MACRO imb.balanced_accuracy IS
+    'The mean of recall and specificity. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.mcc(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos * c.true_neg - c.false_pos * c.false_neg) / nullif(sqrt((c.true_pos + c.false_pos) * (c.false_neg + c.true_neg) * ((c.true_pos + c.false_neg) * (c.false_pos + c.true_neg))), 0) END)[1]
+    END;
+COMMENT ON MACRO imb.mcc IS
+    'Matthews'' correlation between flags and labels. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.g_mean(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN sqrt(c.true_pos / nullif(c.true_pos + c.false_neg, 0) * (c.true_neg / nullif(c.false_pos + c.true_neg, 0))) END)[1]
+    END;
+COMMENT ON MACRO imb.g_mean IS
+    'The geometric mean of recall and specificity. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.kappa(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN 2 * (c.true_pos * c.true_neg - c.false_pos * c.false_neg) / nullif((c.true_pos + c.false_pos) * (c.false_pos + c.true_neg) + (c.true_pos + c.false_neg) * (c.false_neg + c.true_neg), 0) END)[1]
+    END;
+COMMENT ON MACRO imb.kappa IS
+    'Cohen''s kappa: agreement between flags and labels beyond chance. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.youden_j(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_neg, 0) - c.false_pos / nullif(c.false_pos + c.true_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.youden_j IS
+    'Youden''s J: recall minus the false positive rate. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.lift(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos * (c.true_pos + c.false_pos + c.false_neg + c.true_neg) / nullif((c.true_pos + c.false_pos) * (c.true_pos + c.false_neg), 0) END)[1]
+    END;
+COMMENT ON MACRO imb.lift IS
+    'Precision as a multiple of prevalence. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.flag_rate(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.false_pos) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.flag_rate IS
+    'The share of rows that are flagged. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.cost(label, score, threshold := NULL, fp := NULL, fn := NULL, weight := NULL,
+        positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        WHEN NOT coalesce(fp >= 0 AND fp < CAST('inf' AS DOUBLE), false)
+            THEN error('fp must be finite and not negative')
+        WHEN NOT coalesce(fn >= 0 AND fn < CAST('inf' AS DOUBLE), false)
+            THEN error('fn must be finite and not negative')
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.false_pos * fp + c.false_neg * fn) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.cost IS
+    'The mean cost of a row, when a false positive costs `fp` and a false negative costs `fn`. Without a threshold, score holds hard predictions.';
+
+-- ====================================================================================================
+-- Table macros: every metric at every cut, for tables of any size.
+
+CREATE OR REPLACE MACRO imb._marked(source, label, score, weight, positive, "by") AS TABLE
+    WITH imb_read AS NOT MATERIALIZED (
+        SELECT
+            "by" AS segment_keys,
+            imb._is_positive(label, positive) AS is_positive,
+            imb._score(score) AS value,
+            imb._mass(weight) AS mass,
+            typeof("by") = typeof({}) AND typeof(weight) = typeof(NULL) AS is_plain
+        FROM query_table(source)
+    )
+    SELECT
+        *,
+        is_positive IS NOT NULL AND value IS NOT NULL AND mass IS NOT NULL AS usable,
+        CASE WHEN is_positive THEN mass ELSE 0 END AS pos,
+        CASE WHEN is_positive THEN 0 ELSE mass END AS neg
+    FROM imb_read;
+COMMENT ON MACRO TABLE imb._marked IS
+    'Every row, with its checked values.';
+
+CREATE OR REPLACE MACRO imb._segments(source, label, score, weight, positive, "by") AS TABLE
+    SELECT
+        segment_keys,
+        row_number() OVER (ORDER BY segment_keys) AS segment,
+        count(CASE WHEN usable THEN 1 END) AS n,
+        count(CASE WHEN usable AND is_positive THEN 1 END) AS positives,
+        count(CASE WHEN NOT usable THEN 1 END) AS dropped,
+        coalesce(sum(CASE WHEN usable THEN mass END), 0) AS total_weight
+    FROM imb._marked(source, label, score, weight, positive, "by")
+    GROUP BY segment_keys;
+COMMENT ON MACRO TABLE imb._segments IS
+    'The segments, numbered, with their counts of rows.';
+
+CREATE OR REPLACE MACRO imb._checked(source, label, score, weight, positive, "by") AS TABLE
+    WITH imb_checked AS NOT MATERIALIZED (
+        SELECT
+            CASE
+                WHEN NOT imb._labels_ok(label, positive) THEN NULL
+                WHEN count(*) = 0 THEN error('no row is usable: the table is empty')
+                ELSE true
+            END AS labels_ok
+        FROM query_table(source)
+    )
+    SELECT *
+    FROM imb._segments(source, label, score, weight, positive, "by"), imb_checked
+    WHERE labels_ok
+    QUALIFY sum(total_weight) OVER () > 0 OR error('no row is usable: each lacks a value or has weight 0');
+COMMENT ON MACRO TABLE imb._checked IS
+    'The segments, or an error if the input is bad.';
+
+CREATE OR REPLACE MACRO imb._rows(source, label, score, weight, positive, "by") AS TABLE
+    SELECT segment, r.*
+    FROM imb._marked(source, label, score, weight, positive, "by") r
+    JOIN imb._segments(source, label, score, weight, positive, "by") s ON r.segment_keys IS NOT DISTINCT FROM s.segment_keys
+    WHERE usable AND mass > 0;
+COMMENT ON MACRO TABLE imb._rows IS
+    'The usable rows.';
+
+CREATE OR REPLACE MACRO imb._tally(source, label, score, weight, positive, "by", top_mass, row_filter := true) AS TABLE
+    WITH imb_rows AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._rows(source, label, score, weight, positive, "by")
+        WHERE row_filter
+    ),
+    imb_placed AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            value AS value,
+            pos,
+            neg,
+            min(CASE WHEN is_positive THEN value END) OVER (PARTITION BY segment ORDER BY value DESC) AS nearest_positive,
+            sum(mass) OVER (PARTITION BY segment ORDER BY value DESC) AS running
+        FROM imb_rows
+    ),
+    imb_cells AS NOT MATERIALIZED (
+        SELECT segment, max(value) AS value, sum(pos) AS pos, sum(neg) AS neg
+        FROM imb_placed JOIN imb._segments(source, label, score, weight, positive, "by") USING (segment)
+        GROUP BY segment, coalesce(nearest_positive, value), value = nearest_positive, running >= top_mass * 0.999999999999e0
+    ),
+    imb_summed AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(pos) OVER (PARTITION BY segment ORDER BY value DESC ROWS UNBOUNDED PRECEDING) AS pos_above,
+            sum(neg) OVER (PARTITION BY segment ORDER BY value DESC ROWS UNBOUNDED PRECEDING) AS neg_above
+        FROM imb_cells
+    ),
+    imb_tally AS NOT MATERIALIZED (
+        SELECT
+            *,
+            max(pos_above) OVER (PARTITION BY segment) AS all_pos,
+            max(neg_above) OVER (PARTITION BY segment) AS all_neg
+        FROM imb_summed
+    )
+    SELECT segment, value, pos, neg, pos_above, neg_above, all_pos, all_neg
+    FROM imb_tally;
+COMMENT ON MACRO TABLE imb._tally IS
+    'The score tally. A cell starts at top_mass, an expression that may use total_weight.';
+
+CREATE OR REPLACE MACRO imb._positive_cells(source, label, score, weight, positive, "by") AS TABLE
+    WITH imb_rows AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._marked(source, label, score, weight, positive, "by")
+        WHERE is_plain AND usable
+    ),
+    imb_scored AS NOT MATERIALIZED (
+        SELECT is_positive, value AS value
+        FROM imb_rows
+    ),
+    imb_ranked AS NOT MATERIALIZED (
+        SELECT
+            *,
+            rank() OVER (ORDER BY value DESC) AS first_rank,
+            cume_dist() OVER (ORDER BY value DESC) AS last_share
+        FROM imb_scored
+    ),
+    imb_hits AS NOT MATERIALIZED (
+        SELECT
+            *,
+            rank() OVER (ORDER BY value DESC) AS first_pos,
+            round(cume_dist() OVER (ORDER BY value DESC) * positives) AS pos_above,
+            round(last_share * n) AS last_rank
+        FROM imb_ranked CROSS JOIN imb._segments(source, label, score, weight, positive, "by")
+        WHERE is_positive
+    ),
+    imb_tally AS NOT MATERIALIZED (
+        SELECT
+            value,
+            CAST(1 AS DOUBLE) AS pos,
+            (last_rank - first_rank) - (pos_above - first_pos) AS neg,
+            pos_above,
+            last_rank - pos_above AS neg_above,
+            CAST(positives AS DOUBLE) AS all_pos,
+            CAST(n - positives AS DOUBLE) AS all_neg
+        FROM imb_hits
+    )
+    SELECT 1 AS segment, value, pos, neg, pos_above, neg_above, all_pos, all_neg
+    FROM imb_tally
+    UNION ALL
+    SELECT *
+    FROM imb._tally(source, label, score, weight, positive, "by", NULL, row_filter := NOT is_plain);
+COMMENT ON MACRO TABLE imb._positive_cells IS
+    'The tally''s cells that hold positives: from ranks if there are no weights or segments.';
+
+CREATE OR REPLACE MACRO imb._rest(whole, part) AS
+    CASE WHEN whole - part > whole * 1e-12 THEN whole - part ELSE 0.0 END;
+COMMENT ON MACRO imb._rest IS
+    'The rest of a sum, without rounding dust.';
+
+CREATE OR REPLACE MACRO imb._at_threshold(source, label, score, weight, positive, "by", threshold) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(CASE WHEN imb._at_least(value, threshold) THEN pos ELSE 0.0 END) AS true_pos,
+            sum(CASE WHEN imb._at_least(value, threshold) THEN neg ELSE 0.0 END) AS false_pos,
+            sum(CASE WHEN imb._at_least(value, threshold) THEN 0.0 ELSE pos END) AS false_neg,
+            sum(CASE WHEN imb._at_least(value, threshold) THEN 0.0 ELSE neg END) AS true_neg
+        FROM imb._rows(source, label, score, weight, positive, "by")
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            true_pos AS true_pos_at_cut,
+            false_pos AS false_pos_at_cut,
+            false_neg AS false_neg_at_cut,
+            true_neg AS true_neg_at_cut,
+            threshold AS score_at_cut
+        FROM imb_reduced
+    )
+    SELECT
+        segment_keys,
+        n,
+        positives,
+        dropped,
+        true_pos_at_cut AS true_pos,
+        false_pos_at_cut AS false_pos,
+        false_neg_at_cut AS false_neg,
+        true_neg_at_cut AS true_neg,
+        CAST(score_at_cut AS DOUBLE) AS cut_score
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+COMMENT ON MACRO TABLE imb._at_threshold IS
+    'The confusion counts at a cut by threshold.';
+
+CREATE OR REPLACE MACRO imb._at_k(source, label, score, weight, positive, "by", k) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, least(all_pos + all_neg, k) AS reach
+        FROM imb._tally(source, label, score, weight, positive, "by", least(total_weight, k))
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN pos + neg > 0 THEN greatest((reach - (pos_above + neg_above - (pos + neg))) / (pos + neg), 0.0) END AS share,
+            pos_above + neg_above >= reach * 0.999999999999e0 AS eligible
+        FROM imb_step
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            min(CASE WHEN eligible THEN CASE WHEN pos_above + neg_above <= reach * 1.000000000001e0 THEN pos_above ELSE pos_above - pos + share * pos END END) AS cut_pos,
+            min(CASE WHEN eligible THEN CASE WHEN pos_above + neg_above <= reach * 1.000000000001e0 THEN neg_above ELSE neg_above - neg + share * neg END END) AS cut_neg,
+            max(CASE WHEN eligible THEN CAST(value AS DOUBLE) END) AS cut_score,
+            max(all_pos) AS pos_total,
+            max(all_neg) AS neg_total
+        FROM imb_step_2
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        FROM imb_reduced
+    ),
+    imb_derived_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+        FROM imb_derived
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            true_pos AS true_pos_at_cut,
+            false_pos AS false_pos_at_cut,
+            false_neg AS false_neg_at_cut,
+            true_neg AS true_neg_at_cut,
+            cut_score AS score_at_cut
+        FROM imb_derived_2
+    )
+    SELECT
+        segment_keys,
+        n,
+        positives,
+        dropped,
+        true_pos_at_cut AS true_pos,
+        false_pos_at_cut AS false_pos,
+        false_neg_at_cut AS false_neg,
+        true_neg_at_cut AS true_neg,
+        CAST(score_at_cut AS DOUBLE) AS cut_score
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+COMMENT ON MACRO TABLE imb._at_k IS
+    'The confusion counts at a cut by k.';
+
+CREATE OR REPLACE MACRO imb._at_fraction(source, label, score, weight, positive, "by", fraction) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, (all_pos + all_neg) * fraction AS reach
+        FROM imb._tally(source, label, score, weight, positive, "by", total_weight * fraction)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN pos + neg > 0 THEN greatest((reach - (pos_above + neg_above - (pos + neg))) / (pos + neg), 0.0) END AS share,
+            pos_above + neg_above >= reach * 0.999999999999e0 AS eligible
+        FROM imb_step
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            min(CASE WHEN eligible THEN CASE WHEN pos_above + neg_above <= reach * 1.000000000001e0 THEN pos_above ELSE pos_above - pos + share * pos END END) AS cut_pos,
+            min(CASE WHEN eligible THEN CASE WHEN pos_above + neg_above <= reach * 1.000000000001e0 THEN neg_above ELSE neg_above - neg + share * neg END END) AS cut_neg,
+            max(CASE WHEN eligible THEN CAST(value AS DOUBLE) END) AS cut_score,
+            max(all_pos) AS pos_total,
+            max(all_neg) AS neg_total
+        FROM imb_step_2
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        FROM imb_reduced
+    ),
+    imb_derived_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+        FROM imb_derived
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            true_pos AS true_pos_at_cut,
+            false_pos AS false_pos_at_cut,
+            false_neg AS false_neg_at_cut,
+            true_neg AS true_neg_at_cut,
+            cut_score AS score_at_cut
+        FROM imb_derived_2
+    )
+    SELECT
+        segment_keys,
+        n,
+        positives,
+        dropped,
+        true_pos_at_cut AS true_pos,
+        false_pos_at_cut AS false_pos,
+        false_neg_at_cut AS false_neg,
+        true_neg_at_cut AS true_neg,
+        CAST(score_at_cut AS DOUBLE) AS cut_score
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+COMMENT ON MACRO TABLE imb._at_fraction IS
+    'The confusion counts at a cut by fraction.';
+
+CREATE OR REPLACE MACRO imb._at_precision(source, label, score, weight, positive, "by", "precision") AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN pos_above / nullif(pos_above + neg_above, 0) >= "precision" - 1e-12 THEN pos_above / nullif(pos_above + CASE WHEN all_pos - pos_above > all_pos * 1e-12 THEN all_pos - pos_above ELSE 0.0 END, 0) END AS merit
+        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, max(merit) OVER (PARTITION BY segment) AS highest_merit
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, merit >= highest_merit - greatest(abs(highest_merit), 1.0) * 1e-12 AS eligible
+        FROM imb_step_2
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            min(CASE WHEN eligible THEN pos_above END) AS cut_pos,
+            min(CASE WHEN eligible THEN neg_above END) AS cut_neg,
+            max(CASE WHEN eligible THEN CAST(value AS DOUBLE) END) AS cut_score,
+            max(all_pos) AS pos_total,
+            max(all_neg) AS neg_total
+        FROM imb_step_3
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        FROM imb_reduced
+    ),
+    imb_derived_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+        FROM imb_derived
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            true_pos AS true_pos_at_cut,
+            false_pos AS false_pos_at_cut,
+            false_neg AS false_neg_at_cut,
+            true_neg AS true_neg_at_cut,
+            cut_score AS score_at_cut
+        FROM imb_derived_2
+    )
+    SELECT
+        segment_keys,
+        n,
+        positives,
+        dropped,
+        true_pos_at_cut AS true_pos,
+        false_pos_at_cut AS false_pos,
+        false_neg_at_cut AS false_neg,
+        true_neg_at_cut AS true_neg,
+        CAST(score_at_cut AS DOUBLE) AS cut_score
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+COMMENT ON MACRO TABLE imb._at_precision IS
+    'The confusion counts at a cut by precision.';
+
+CREATE OR REPLACE MACRO imb._at_recall(source, label, score, weight, positive, "by", recall) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN pos_above / nullif(pos_above + CASE WHEN all_pos - pos_above > all_pos * 1e-12 THEN all_pos - pos_above ELSE 0.0 END, 0) >= recall - 1e-12 THEN pos_above / nullif(pos_above + neg_above, 0) END AS merit
+        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, max(merit) OVER (PARTITION BY segment) AS highest_merit
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, merit >= highest_merit - greatest(abs(highest_merit), 1.0) * 1e-12 AS eligible
+        FROM imb_step_2
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            min(CASE WHEN eligible THEN pos_above END) AS cut_pos,
+            min(CASE WHEN eligible THEN neg_above END) AS cut_neg,
+            max(CASE WHEN eligible THEN CAST(value AS DOUBLE) END) AS cut_score,
+            max(all_pos) AS pos_total,
+            max(all_neg) AS neg_total
+        FROM imb_step_3
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        FROM imb_reduced
+    ),
+    imb_derived_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+        FROM imb_derived
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            true_pos AS true_pos_at_cut,
+            false_pos AS false_pos_at_cut,
+            false_neg AS false_neg_at_cut,
+            true_neg AS true_neg_at_cut,
+            cut_score AS score_at_cut
+        FROM imb_derived_2
+    )
+    SELECT
+        segment_keys,
+        n,
+        positives,
+        dropped,
+        true_pos_at_cut AS true_pos,
+        false_pos_at_cut AS false_pos,
+        false_neg_at_cut AS false_neg,
+        true_neg_at_cut AS true_neg,
+        CAST(score_at_cut AS DOUBLE) AS cut_score
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+COMMENT ON MACRO TABLE imb._at_recall IS
+    'The confusion counts at a cut by recall.';
+
+CREATE OR REPLACE MACRO imb._at_fpr(source, label, score, weight, positive, "by", fpr) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN neg_above / nullif(neg_above + CASE WHEN all_neg - neg_above > all_neg * 1e-12 THEN all_neg - neg_above ELSE 0.0 END, 0) <= fpr + 1e-12 THEN pos_above / nullif(pos_above + CASE WHEN all_pos - pos_above > all_pos * 1e-12 THEN all_pos - pos_above ELSE 0.0 END, 0) END AS merit
+        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, max(merit) OVER (PARTITION BY segment) AS highest_merit
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, merit >= highest_merit - greatest(abs(highest_merit), 1.0) * 1e-12 AS eligible
+        FROM imb_step_2
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            min(CASE WHEN eligible THEN pos_above END) AS cut_pos,
+            min(CASE WHEN eligible THEN neg_above END) AS cut_neg,
+            max(CASE WHEN eligible THEN CAST(value AS DOUBLE) END) AS cut_score,
+            max(all_pos) AS pos_total,
+            max(all_neg) AS neg_total
+        FROM imb_step_3
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        FROM imb_reduced
+    ),
+    imb_derived_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+        FROM imb_derived
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            true_pos AS true_pos_at_cut,
+            false_pos AS false_pos_at_cut,
+            false_neg AS false_neg_at_cut,
+            true_neg AS true_neg_at_cut,
+            cut_score AS score_at_cut
+        FROM imb_derived_2
+    )
+    SELECT
+        segment_keys,
+        n,
+        positives,
+        dropped,
+        true_pos_at_cut AS true_pos,
+        false_pos_at_cut AS false_pos,
+        false_neg_at_cut AS false_neg,
+        true_neg_at_cut AS true_neg,
+        CAST(score_at_cut AS DOUBLE) AS cut_score
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+COMMENT ON MACRO TABLE imb._at_fpr IS
+    'The confusion counts at a cut by fpr.';
+
+CREATE OR REPLACE MACRO imb._at_best(source, label, score, weight, positive, "by", cell_merit, idle_merit) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, cell_merit AS merit
+        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, max(merit) OVER (PARTITION BY segment) AS highest_merit
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, merit >= highest_merit - greatest(abs(highest_merit), 1.0) * 1e-12 AS eligible
+        FROM imb_step_2
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            min(CASE WHEN eligible THEN pos_above END) AS cut_pos,
+            min(CASE WHEN eligible THEN neg_above END) AS cut_neg,
+            max(CASE WHEN eligible THEN CAST(value AS DOUBLE) END) AS cut_score,
+            max(CASE WHEN idle_merit >= coalesce(highest_merit - greatest(abs(highest_merit), 1.0) * 1e-12, CAST('-inf' AS DOUBLE)) THEN CAST(value AS DOUBLE) END) AS top_if_idle,
+            max(all_pos) AS pos_total,
+            max(all_neg) AS neg_total
+        FROM imb_step_3
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN top_if_idle < CAST('inf' AS DOUBLE) THEN 0.0 ELSE cut_pos END AS true_pos,
+            CASE WHEN top_if_idle < CAST('inf' AS DOUBLE) THEN 0.0 ELSE cut_neg END AS false_pos
+        FROM imb_reduced
+    ),
+    imb_derived_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+        FROM imb_derived
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            true_pos AS true_pos_at_cut,
+            false_pos AS false_pos_at_cut,
+            false_neg AS false_neg_at_cut,
+            true_neg AS true_neg_at_cut,
+            CASE WHEN top_if_idle < CAST('inf' AS DOUBLE) THEN CAST('inf' AS DOUBLE) ELSE cut_score END AS score_at_cut
+        FROM imb_derived_2
+    )
+    SELECT
+        segment_keys,
+        n,
+        positives,
+        dropped,
+        true_pos_at_cut AS true_pos,
+        false_pos_at_cut AS false_pos,
+        false_neg_at_cut AS false_neg,
+        true_neg_at_cut AS true_neg,
+        CAST(score_at_cut AS DOUBLE) AS cut_score
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+COMMENT ON MACRO TABLE imb._at_best IS
+    'The confusion counts at a cut by best.';
+
+CREATE OR REPLACE MACRO imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction,
+        "precision", recall, fpr, best, cell_merit, idle_merit) AS TABLE
+    WITH imb_chosen AS NOT MATERIALIZED (
+        SELECT * REPLACE (CAST(NULL AS DOUBLE) AS cut_score)
+        FROM imb._at_threshold(source, label, CAST(imb._is_positive(score, positive) AS INTEGER), weight, positive, "by", 1)
+        WHERE CAST(threshold IS NOT NULL AS INTEGER) + CAST(k IS NOT NULL AS INTEGER) + CAST(fraction IS NOT NULL AS INTEGER) + CAST("precision" IS NOT NULL AS INTEGER) + CAST(recall IS NOT NULL AS INTEGER) + CAST(fpr IS NOT NULL AS INTEGER) + CAST(best AS INTEGER) = 0
+        AND (SELECT imb._predictions_ok(label, score, positive) FROM query_table(source))
+        UNION ALL
+        SELECT *
+        FROM imb._at_threshold(source, label, score, weight, positive, "by", threshold)
+        WHERE threshold IS NOT NULL
+        UNION ALL
+        SELECT *
+        FROM imb._at_k(source, label, score, weight, positive, "by", k)
+        WHERE k IS NOT NULL
+        UNION ALL
+        SELECT *
+        FROM imb._at_fraction(source, label, score, weight, positive, "by", fraction)
+        WHERE fraction IS NOT NULL
+        UNION ALL
+        SELECT *
+        FROM imb._at_precision(source, label, score, weight, positive, "by", "precision")
+        WHERE "precision" IS NOT NULL
+        UNION ALL
+        SELECT *
+        FROM imb._at_recall(source, label, score, weight, positive, "by", recall)
+        WHERE recall IS NOT NULL
+        UNION ALL
+        SELECT *
+        FROM imb._at_fpr(source, label, score, weight, positive, "by", fpr)
+        WHERE fpr IS NOT NULL
+        UNION ALL
+        SELECT *
+        FROM imb._at_best(source, label, score, weight, positive, "by", cell_merit, idle_merit)
+        WHERE best
+    )
+    SELECT *
+    FROM imb_chosen
+    WHERE CASE
+        WHEN CAST(threshold IS NOT NULL AS INTEGER) + CAST(k IS NOT NULL AS INTEGER) + CAST(fraction IS NOT NULL AS INTEGER) + CAST("precision" IS NOT NULL AS INTEGER) + CAST(recall IS NOT NULL AS INTEGER) + CAST(fpr IS NOT NULL AS INTEGER) + CAST(best AS INTEGER) > 1
+            THEN error('give one cut, not several')
+        WHEN NOT coalesce(threshold <= CAST('inf' AS DOUBLE), true)
+            THEN error('threshold must be a number')
+        WHEN NOT coalesce(k >= 1, true)
+            THEN error('k must be a count of at least 1 (write a share as 1%, and a score as threshold=0.3)')
+        WHEN NOT coalesce(fraction > 0 AND fraction <= 1, true)
+            THEN error('fraction must be above 0 and at most 1')
+        WHEN NOT coalesce("precision" >= 0 AND "precision" <= 1, true)
+            THEN error('precision must be between 0 and 1')
+        WHEN NOT coalesce(recall >= 0 AND recall <= 1, true)
+            THEN error('recall must be between 0 and 1')
+        WHEN NOT coalesce(fpr >= 0 AND fpr <= 1, true)
+            THEN error('fpr must be between 0 and 1')
+        ELSE true
+    END;
+COMMENT ON MACRO TABLE imb._at_cut IS
+    'The confusion counts at whichever cut is given.';
+
+CREATE OR REPLACE MACRO imb.roc_auc(source, label, score, max_fpr := 1.0, raw := false, weight := NULL,
+        positive := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, least(greatest(all_neg * max_fpr - (neg_above - neg), 0.0), neg) AS climbed
+        FROM imb._positive_cells(source, label, score, weight, positive, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(pos * (coalesce(climbed * climbed / 2 / nullif(neg, 0), 0.0) + greatest(all_neg * max_fpr - neg_above, 0.0))) AS area,
+            max(all_pos * all_neg) AS pairs
+        FROM imb_step
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            CASE WHEN raw THEN area / nullif(pairs, 0) ELSE (1 + (area / nullif(pairs, 0) - max_fpr * max_fpr / 2) / (max_fpr - max_fpr * max_fpr / 2)) / 2 END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, positives, dropped
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    WHERE CASE
+        WHEN NOT coalesce(max_fpr > 0 AND max_fpr <= 1, false)
+            THEN error('max_fpr must be above 0 and at most 1')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.roc_auc IS
+    'The chance that a positive outscores a negative; a tie counts half. With `max_fpr`, the area up to that false positive rate, standardised so that chance is 0.5, unless `raw`.';
+
+CREATE OR REPLACE MACRO imb.gini(source, label, score, weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(pos * (all_neg - neg_above + neg / 2)) AS rank_sum,
+            max(all_pos * all_neg) AS pairs
+        FROM imb._positive_cells(source, label, score, weight, positive, "by")
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT segment, 2 * (rank_sum / nullif(pairs, 0)) - 1 AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, positives, dropped
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.gini IS
+    'Twice the ROC-AUC, minus one.';
+
+CREATE OR REPLACE MACRO imb.average_precision(source, label, score, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(CASE WHEN pos > 0 THEN pos * pos_above / (pos_above + neg_above) END) AS precision_sum,
+            max(all_pos) AS pos_total
+        FROM imb._positive_cells(source, label, score, weight, positive, "by")
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT segment, precision_sum / nullif(pos_total, 0) AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, positives, dropped
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.average_precision IS
+    'The mean, over positives, of the precision at their score. Chance gives the prevalence.';
+
+CREATE OR REPLACE MACRO imb.ks(source, label, score, weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            max(abs(pos_above / nullif(all_pos, 0) - neg_above / nullif(all_neg, 0))) AS widest_gap
+        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT segment, widest_gap AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, positives, dropped
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.ks IS
+    'Kolmogorov-Smirnov: the widest gap between the two classes'' score distributions.';
+
+CREATE OR REPLACE MACRO imb.prevalence(source, label, weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(mass * CAST(is_positive AS DOUBLE)) AS prevalence_sum,
+            sum(pos + neg) AS total_mass
+        FROM imb._rows(source, label, 0, weight, positive, "by")
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT segment, prevalence_sum / nullif(total_mass, 0) AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, positives, dropped
+    FROM imb._checked(source, label, 0, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.prevalence IS
+    'The share of rows that are positive.';
+
+CREATE OR REPLACE MACRO imb.log_loss(source, label, score, eps := 1e-15, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(mass * (-ln(least(greatest(CASE WHEN is_positive THEN CAST(value AS DOUBLE) ELSE 1 - CAST(value AS DOUBLE) END, eps), 1 - CAST(eps AS DOUBLE))))) AS log_loss_sum,
+            sum(pos + neg) AS total_mass,
+            min(value) AS lowest,
+            max(value) AS highest
+        FROM imb._rows(source, label, score, weight, positive, "by")
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            CASE WHEN lowest >= 0 AND highest <= 1 THEN log_loss_sum / nullif(total_mass, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, positives, dropped
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    WHERE CASE
+        WHEN NOT coalesce(eps > 0 AND eps < 0.5, false)
+            THEN error('eps must be above 0 and below 0.5')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.log_loss IS
+    'The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 - `eps`].';
+
+CREATE OR REPLACE MACRO imb.brier(source, label, score, weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(mass * ((CAST(value AS DOUBLE) - CAST(is_positive AS DOUBLE)) * (CAST(value AS DOUBLE) - CAST(is_positive AS DOUBLE)))) AS brier_sum,
+            sum(pos + neg) AS total_mass,
+            min(value) AS lowest,
+            max(value) AS highest
+        FROM imb._rows(source, label, score, weight, positive, "by")
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            CASE WHEN lowest >= 0 AND highest <= 1 THEN brier_sum / nullif(total_mass, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, positives, dropped
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.brier IS
+    'The mean squared distance between the probability and the outcome.';
+
+CREATE OR REPLACE MACRO imb.tp(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT segment_keys.*, true_pos AS estimate, cut_score AS threshold, n, positives, dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        pos_above, 
+        all_pos * 0)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.tp IS
+    'True positives: the weight of flagged positives. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fp(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT segment_keys.*, false_pos AS estimate, cut_score AS threshold, n, positives, dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        -neg_above, 
+        -(all_neg * 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.fp IS
+    'False positives: the weight of flagged negatives. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fn(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT segment_keys.*, false_neg AS estimate, cut_score AS threshold, n, positives, dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        -imb._rest(all_pos, pos_above), 
+        -all_pos)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.fn IS
+    'False negatives: the weight of missed positives. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.tn(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT segment_keys.*, true_neg AS estimate, cut_score AS threshold, n, positives, dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        imb._rest(all_neg, neg_above), 
+        all_neg)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.tn IS
+    'True negatives: the weight of negatives that are not flagged. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.accuracy(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        (true_pos + true_neg) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        (pos_above + imb._rest(all_neg, neg_above)) / nullif(pos_above + neg_above + imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above), 0), 
+        (all_pos * 0 + all_neg) / nullif(all_pos * 0 + all_neg * 0 + all_pos + all_neg, 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.accuracy IS
+    'The share of rows decided rightly. With rare positives, flagging nothing scores high. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.precision(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        true_pos / nullif(true_pos + false_pos, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        pos_above / nullif(pos_above + neg_above, 0), 
+        all_pos * 0 / nullif(all_pos * 0 + all_neg * 0, 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.precision IS
+    'The share of flagged rows that are positive. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.recall(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        true_pos / nullif(true_pos + false_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        pos_above / nullif(pos_above + imb._rest(all_pos, pos_above), 0), 
+        all_pos * 0 / nullif(all_pos * 0 + all_pos, 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.recall IS
+    'The share of positives that are flagged. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.specificity(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        true_neg / nullif(false_pos + true_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        imb._rest(all_neg, neg_above) / nullif(neg_above + imb._rest(all_neg, neg_above), 0), 
+        all_neg / nullif(all_neg * 0 + all_neg, 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.specificity IS
+    'The share of negatives that are not flagged. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fpr(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        false_pos / nullif(false_pos + true_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        -(neg_above / nullif(neg_above + imb._rest(all_neg, neg_above), 0)), 
+        -(all_neg * 0 / nullif(all_neg * 0 + all_neg, 0)))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.fpr IS
+    'False positive rate: the share of negatives that are flagged. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fnr(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        false_neg / nullif(true_pos + false_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        -(imb._rest(all_pos, pos_above) / nullif(pos_above + imb._rest(all_pos, pos_above), 0)), 
+        -(all_pos / nullif(all_pos * 0 + all_pos, 0)))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.fnr IS
+    'False negative rate: the share of positives that are missed. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.npv(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        true_neg / nullif(false_neg + true_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        imb._rest(all_neg, neg_above) / nullif(imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above), 0), 
+        all_neg / nullif(all_pos + all_neg, 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.npv IS
+    'Negative predictive value: the share of unflagged rows that are negative. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.f1(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        (true_pos + true_pos * 1 * 1) / nullif((true_pos + false_neg) * 1 * 1 + (true_pos + false_pos), 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        (pos_above + pos_above * 1 * 1) / nullif((pos_above + imb._rest(all_pos, pos_above)) * 1 * 1 + (pos_above + neg_above), 0), 
+        (all_pos * 0 + all_pos * 0 * 1 * 1) / nullif((all_pos * 0 + all_pos) * 1 * 1 + (all_pos * 0 + all_neg * 0), 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.f1 IS
+    'The harmonic mean of precision and recall. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.fbeta(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, beta := NULL, weight := NULL,
+        positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        (true_pos + true_pos * beta * beta) / nullif((true_pos + false_neg) * beta * beta + (true_pos + false_pos), 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        (pos_above + pos_above * beta * beta) / nullif((pos_above + imb._rest(all_pos, pos_above)) * beta * beta + (pos_above + neg_above), 0), 
+        (all_pos * 0 + all_pos * 0 * beta * beta) / nullif((all_pos * 0 + all_pos) * beta * beta + (all_pos * 0 + all_neg * 0), 0))
+    WHERE CASE
+        WHEN NOT coalesce(beta >= 0 AND beta < CAST('inf' AS DOUBLE), false)
+            THEN error('beta must be finite and not negative')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.fbeta IS
+    'Like F1, with recall counting `beta` times as much as precision. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.balanced_accuracy(source, label, score, threshold := NULL, k := NULL,
+        fraction := NULL, "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL,
+        positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        (true_pos / nullif(true_pos + false_neg, 0) + true_neg / nullif(false_pos + true_neg, 0)) / 2 AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        (pos_above / nullif(pos_above + imb._rest(all_pos, pos_above), 0) + imb._rest(all_neg, neg_above) / nullif(neg_above + imb._rest(all_neg, neg_above), 0)) / 2, 
+        (all_pos * 0 / nullif(all_pos * 0 + all_pos, 0) + all_neg / nullif(all_neg * 0 + all_neg, 0)) / 2)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.balanced_accuracy IS
+    'The mean of recall and specificity. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.mcc(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        (true_pos * true_neg - false_pos * false_neg) / nullif(sqrt((true_pos + false_pos) * (false_neg + true_neg) * ((true_pos + false_neg) * (false_pos + true_neg))), 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        (pos_above * imb._rest(all_neg, neg_above) - neg_above * imb._rest(all_pos, pos_above)) / nullif(sqrt((pos_above + neg_above) * (imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above)) * ((pos_above + imb._rest(all_pos, pos_above)) * (neg_above + imb._rest(all_neg, neg_above)))), 0), 
+        (all_pos * 0 * all_neg - all_neg * 0 * all_pos) / nullif(sqrt((all_pos * 0 + all_neg * 0) * (all_pos + all_neg) * ((all_pos * 0 + all_pos) * (all_neg * 0 + all_neg))), 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.mcc IS
+    'Matthews'' correlation between flags and labels. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.g_mean(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        sqrt(true_pos / nullif(true_pos + false_neg, 0) * (true_neg / nullif(false_pos + true_neg, 0))) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        sqrt(pos_above / nullif(pos_above + imb._rest(all_pos, pos_above), 0) * (imb._rest(all_neg, neg_above) / nullif(neg_above + imb._rest(all_neg, neg_above), 0))), 
+        sqrt(all_pos * 0 / nullif(all_pos * 0 + all_pos, 0) * (all_neg / nullif(all_neg * 0 + all_neg, 0))))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.g_mean IS
+    'The geometric mean of recall and specificity. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.kappa(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        2 * (true_pos * true_neg - false_pos * false_neg) / nullif((true_pos + false_pos) * (false_pos + true_neg) + (true_pos + false_neg) * (false_neg + true_neg), 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        2 * (pos_above * imb._rest(all_neg, neg_above) - neg_above * imb._rest(all_pos, pos_above)) / nullif((pos_above + neg_above) * (neg_above + imb._rest(all_neg, neg_above)) + (pos_above + imb._rest(all_pos, pos_above)) * (imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above)), 0), 
+        2 * (all_pos * 0 * all_neg - all_neg * 0 * all_pos) / nullif((all_pos * 0 + all_neg * 0) * (all_neg * 0 + all_neg) + (all_pos * 0 + all_pos) * (all_pos + all_neg), 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.kappa IS
+    'Cohen''s kappa: agreement between flags and labels beyond chance. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.youden_j(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        true_pos / nullif(true_pos + false_neg, 0) - false_pos / nullif(false_pos + true_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        pos_above / nullif(pos_above + imb._rest(all_pos, pos_above), 0) - neg_above / nullif(neg_above + imb._rest(all_neg, neg_above), 0), 
+        all_pos * 0 / nullif(all_pos * 0 + all_pos, 0) - all_neg * 0 / nullif(all_neg * 0 + all_neg, 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.youden_j IS
+    'Youden''s J: recall minus the false positive rate. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.lift(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        true_pos * (true_pos + false_pos + false_neg + true_neg) / nullif((true_pos + false_pos) * (true_pos + false_neg), 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        pos_above * (pos_above + neg_above + imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above)) / nullif((pos_above + neg_above) * (pos_above + imb._rest(all_pos, pos_above)), 0), 
+        all_pos * 0 * (all_pos * 0 + all_neg * 0 + all_pos + all_neg) / nullif((all_pos * 0 + all_neg * 0) * (all_pos * 0 + all_pos), 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.lift IS
+    'Precision as a multiple of prevalence. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.flag_rate(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        (true_pos + false_pos) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        (pos_above + neg_above) / nullif(pos_above + neg_above + imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above), 0), 
+        (all_pos * 0 + all_neg * 0) / nullif(all_pos * 0 + all_neg * 0 + all_pos + all_neg, 0))
+    WHERE CASE
+        WHEN best THEN error('flag_rate has no best threshold')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.flag_rate IS
+    'The share of rows that are flagged. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.cost(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, fp := NULL, fn := NULL,
+        weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        (false_pos * fp + false_neg * fn) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        -((neg_above * fp + imb._rest(all_pos, pos_above) * fn) / nullif(pos_above + neg_above + imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above), 0)), 
+        -((all_neg * 0 * fp + all_pos * fn) / nullif(all_pos * 0 + all_neg * 0 + all_pos + all_neg, 0)))
+    WHERE CASE
+        WHEN NOT coalesce(fp >= 0 AND fp < CAST('inf' AS DOUBLE), false)
+            THEN error('fp must be finite and not negative')
+        WHEN NOT coalesce(fn >= 0 AND fn < CAST('inf' AS DOUBLE), false)
+            THEN error('fn must be finite and not negative')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.cost IS
+    'The mean cost of a row, when a false positive costs `fp` and a false negative costs `fn`. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, weight := NULL,
+        positive := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(mass * CAST(is_positive AS DOUBLE)) AS prevalence_sum,
+            sum(pos + neg) AS total_mass,
+            sum(mass * (-ln(least(greatest(CASE WHEN is_positive THEN CAST(value AS DOUBLE) ELSE 1 - CAST(value AS DOUBLE) END, 1e-15), 0.999999999999999e0)))) AS log_loss_sum,
+            min(value) AS lowest,
+            max(value) AS highest,
+            sum(mass * ((CAST(value AS DOUBLE) - CAST(is_positive AS DOUBLE)) * (CAST(value AS DOUBLE) - CAST(is_positive AS DOUBLE)))) AS brier_sum,
+            sum(CASE WHEN imb._at_least(value, threshold) THEN pos ELSE 0.0 END) AS true_pos,
+            sum(CASE WHEN imb._at_least(value, threshold) THEN neg ELSE 0.0 END) AS false_pos,
+            sum(CASE WHEN imb._at_least(value, threshold) THEN 0.0 ELSE pos END) AS false_neg,
+            sum(CASE WHEN imb._at_least(value, threshold) THEN 0.0 ELSE neg END) AS true_neg
+        FROM imb._rows(source, label, score, weight, positive, "by")
+        GROUP BY segment
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            prevalence_sum / nullif(total_mass, 0) AS prevalence_found,
+            CASE WHEN lowest >= 0 AND highest <= 1 THEN log_loss_sum / nullif(total_mass, 0) END AS log_loss_found,
+            CASE WHEN lowest >= 0 AND highest <= 1 THEN brier_sum / nullif(total_mass, 0) END AS brier_found,
+            true_pos AS tp_decided,
+            false_pos AS fp_decided,
+            false_neg AS fn_decided,
+            true_neg AS tn_decided,
+            true_pos / nullif(true_pos + false_pos, 0) AS precision_decided,
+            true_pos / nullif(true_pos + false_neg, 0) AS recall_decided,
+            true_neg / nullif(false_pos + true_neg, 0) AS specificity_decided,
+            (true_pos + true_pos * 1 * 1) / nullif((true_pos + false_neg) * 1 * 1 + (true_pos + false_pos), 0) AS f1_decided,
+            (true_pos / nullif(true_pos + false_neg, 0) + true_neg / nullif(false_pos + true_neg, 0)) / 2 AS balanced_accuracy_decided,
+            (true_pos * true_neg - false_pos * false_neg) / nullif(sqrt((true_pos + false_pos) * (false_neg + true_neg) * ((true_pos + false_neg) * (false_pos + true_neg))), 0) AS mcc_decided
+        FROM imb_reduced
+    ),
+    imb_step AS NOT MATERIALIZED (
+        SELECT *, (all_pos + all_neg) * 0.01 AS reach
+        FROM imb._tally(source, label, score, weight, positive, "by", total_weight * 0.01)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN pos + neg > 0 THEN greatest((reach - (pos_above + neg_above - (pos + neg))) / (pos + neg), 0.0) END AS share,
+            pos_above + neg_above >= reach * 0.999999999999e0 AS eligible
+        FROM imb_step
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(CASE WHEN pos > 0 THEN pos * pos_above / (pos_above + neg_above) END) AS precision_sum,
+            max(all_pos) AS pos_total,
+            sum(pos * (all_neg - neg_above + neg / 2)) AS rank_sum,
+            max(all_pos * all_neg) AS pairs,
+            min(CASE WHEN eligible THEN CASE WHEN pos_above + neg_above <= reach * 1.000000000001e0 THEN pos_above ELSE pos_above - pos + share * pos END END) AS cut_pos,
+            min(CASE WHEN eligible THEN CASE WHEN pos_above + neg_above <= reach * 1.000000000001e0 THEN neg_above ELSE neg_above - neg + share * neg END END) AS cut_neg,
+            max(CASE WHEN eligible THEN CAST(value AS DOUBLE) END) AS cut_score,
+            max(all_neg) AS neg_total
+        FROM imb_step_2
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        FROM imb_reduced_2
+    ),
+    imb_derived_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+        FROM imb_derived
+    ),
+    imb_found_2 AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            precision_sum / nullif(pos_total, 0) AS average_precision_found,
+            rank_sum / nullif(pairs, 0) AS roc_auc_found,
+            CASE WHEN true_pos + false_pos + false_neg + true_neg > 0 THEN true_pos / nullif(true_pos + false_pos, 0) END AS precision_found,
+            cut_score AS top_score,
+            CASE WHEN true_pos + false_pos + false_neg + true_neg > 0 THEN true_pos / nullif(true_pos + false_neg, 0) END AS recall_found,
+            CASE WHEN true_pos + false_pos + false_neg + true_neg > 0 THEN true_pos * (true_pos + false_pos + false_neg + true_neg) / nullif((true_pos + false_pos) * (true_pos + false_neg), 0) END AS lift_found
+        FROM imb_derived_2
+    ),
+    imb_wide AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            n,
+            positives,
+            dropped,
+            [
+                {name: 'prevalence', found: prevalence_found, cut: CAST(NULL AS DOUBLE), shown: true},
+                {name: 'average_precision', found: average_precision_found, cut: CAST(NULL AS DOUBLE), shown: true},
+                {name: 'roc_auc', found: roc_auc_found, cut: CAST(NULL AS DOUBLE), shown: true},
+                {name: 'precision@1%', found: precision_found, cut: CAST(top_score AS DOUBLE), shown: true},
+                {name: 'recall@1%', found: recall_found, cut: CAST(top_score AS DOUBLE), shown: true},
+                {name: 'lift@1%', found: lift_found, cut: CAST(top_score AS DOUBLE), shown: true},
+                {name: 'log_loss', found: log_loss_found, cut: CAST(NULL AS DOUBLE), shown: bool_and(log_loss_found IS NOT NULL OR total_weight = 0) OVER ()},
+                {name: 'brier', found: brier_found, cut: CAST(NULL AS DOUBLE), shown: bool_and(brier_found IS NOT NULL OR total_weight = 0) OVER ()},
+                {name: 'tp', found: tp_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'fp', found: fp_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'fn', found: fn_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'tn', found: tn_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'precision', found: precision_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'recall', found: recall_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'specificity', found: specificity_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'f1', found: f1_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'balanced_accuracy', found: balanced_accuracy_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
+                {name: 'mcc', found: mcc_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL}
+            ] AS results
+        FROM imb._checked(source, label, score, weight, positive, "by")
+        LEFT JOIN imb_found USING (segment)
+        LEFT JOIN imb_found_2 USING (segment)
+    ),
+    imb_long AS NOT MATERIALIZED (
+        SELECT *, unnest(results) AS result, generate_subscripts(results, 1) AS place
+        FROM imb_wide
+    ),
+    imb_shown AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb_long
+        WHERE result.shown
+    )
+    SELECT
+        segment_keys.*,
+        result.name AS metric,
+        result.found AS estimate,
+        result.cut AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb_shown
+    WHERE CASE
+        WHEN NOT coalesce(threshold <= CAST('inf' AS DOUBLE), true)
+            THEN error('threshold must be a number')
+        ELSE true
+    END
+    ORDER BY segment_keys, place;
+COMMENT ON MACRO TABLE imb.evaluate IS
+    'The default metrics for rare positives, one row for each segment and metric. A threshold adds more.';
+
+-- ====================================================================================================
+-- Analytic intervals.
+
+CREATE OR REPLACE MACRO imb._nodes() AS
+    [[1.368069075259e-03, 3.50930500474e-03], [7.194244227366e-03, 8.13719736545e-03],
+     [1.761887220625e-02, 1.26960326546e-02], [3.254696203113e-02, 1.71369314565e-02],
+     [5.183942211697e-02, 2.14179490111e-02], [7.531619313372e-02, 2.54990296312e-02],
+     [1.027581020160e-01, 2.93420467393e-02], [1.339089406299e-01, 3.29111113882e-02],
+     [1.684778665349e-01, 3.61728970544e-02], [2.061421213796e-01, 3.90969478935e-02],
+     [2.465500455339e-01, 4.16559621135e-02], [2.893243619347e-01, 4.38260465022e-02],
+     [3.340656988589e-01, 4.55869393479e-02], [3.803563188739e-01, 4.69221995404e-02],
+     [4.277640192086e-01, 4.78193600396e-02], [4.758461671561e-01, 4.82700442574e-02],
+     [5.241538328439e-01, 4.82700442574e-02], [5.722359807914e-01, 4.78193600396e-02],
+     [6.196436811261e-01, 4.69221995404e-02], [6.659343011411e-01, 4.55869393479e-02],
+     [7.106756380653e-01, 4.38260465022e-02], [7.534499544661e-01, 4.16559621135e-02],
+     [7.938578786204e-01, 3.90969478935e-02], [8.315221334651e-01, 3.61728970544e-02],
+     [8.660910593701e-01, 3.29111113882e-02], [8.972418979840e-01, 2.93420467393e-02],
+     [9.246838068663e-01, 2.54990296312e-02], [9.481605778830e-01, 2.14179490111e-02],
+     [9.674530379689e-01, 1.71369314565e-02], [9.823811277938e-01, 1.26960326546e-02],
+     [9.928057557726e-01, 8.13719736545e-03], [9.986319309247e-01, 3.50930500474e-03]];
+COMMENT ON MACRO imb._nodes IS
+    'Gauss-Legendre nodes and weights on [0, 1]. DuckDB has no distribution functions, so densities are integrated.';
+
+CREATE OR REPLACE MACRO imb._normal_tails(z) AS
+    least(1, 9 * sqrt(2 / pi()) * list_sum(list_transform(imb._nodes(),
+        lambda imb_node: imb_node[2] * exp(-pow(abs(z) + 9 * imb_node[1], 2) / 2)))) + 0 * z;
+COMMENT ON MACRO imb._normal_tails IS
+    'The chance that a standard normal value lies further from 0 than z.';
+
+CREATE OR REPLACE MACRO imb._normal_critical(confidence) AS
+    list_reduce(CAST(range(30) AS DOUBLE[]), lambda imb_z, imb_pass:
+        imb_z + (imb._normal_tails(imb_z) - (1 - CAST(confidence AS DOUBLE))) / (sqrt(2 / pi()) * exp(-imb_z * imb_z / 2)),
+        0e0);
+COMMENT ON MACRO imb._normal_critical IS
+    'The two-sided normal quantile, by Newton''s method.';
+
+CREATE OR REPLACE MACRO imb._t_critical(confidence, freedom) AS
+    CASE
+        WHEN freedom >= 300 THEN list_transform([imb._normal_critical(confidence)], lambda imb_z: imb_z
+            + (pow(imb_z, 3) + imb_z) / 4 / freedom
+            + (5 * pow(imb_z, 5) + 16 * pow(imb_z, 3) + 3 * imb_z) / 96 / pow(freedom, 2)
+            + (3 * pow(imb_z, 7) + 19 * pow(imb_z, 5) + 17 * pow(imb_z, 3) - 15 * imb_z) / 384 / pow(freedom, 3))[1]
+        ELSE sqrt(freedom) * tan(list_reduce(CAST(range(20) AS DOUBLE[]), lambda imb_angle, imb_pass: imb_angle + (
+            confidence * sqrt(pi()) / 2 * exp(lgamma(freedom / 2) - lgamma((freedom + 1) / 2))
+            - imb_angle * list_sum(list_transform(imb._nodes(),
+                lambda imb_node: imb_node[2] * pow(cos(imb_angle * imb_node[1]), freedom - 1)))
+            ) / pow(cos(imb_angle), freedom - 1), 0e0))
+    END;
+COMMENT ON MACRO imb._t_critical IS
+    'The two-sided quantile of Student''s t: Fisher''s expansion, or Newton''s method on the angle atan(t / sqrt(freedom)).';
+
+CREATE OR REPLACE MACRO imb.wilson_interval(successes, trials, confidence := 0.95) AS
+    CASE
+        WHEN successes IS NULL THEN NULL
+        WHEN successes < 0 OR successes > trials THEN error('successes must be from 0 to trials')
+        WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
+            THEN error('confidence must be above 0 and below 1')
+        ELSE list_transform([imb._normal_critical(confidence)], lambda imb_z: {
+            lower: CASE WHEN CAST(trials AS DOUBLE) > 0 THEN least(greatest((CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0) * CAST(trials AS DOUBLE) + imb_z * imb_z / 2 - imb_z * sqrt(greatest(CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0) * (1 - CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0)), 0.0) * CAST(trials AS DOUBLE) + imb_z * imb_z / 4)) / (CAST(trials AS DOUBLE) + imb_z * imb_z), 0), 1) END,
+            upper: CASE WHEN CAST(trials AS DOUBLE) > 0 THEN least(greatest((CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0) * CAST(trials AS DOUBLE) + imb_z * imb_z / 2 + imb_z * sqrt(greatest(CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0) * (1 - CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0)), 0.0) * CAST(trials AS DOUBLE) + imb_z * imb_z / 4)) / (CAST(trials AS DOUBLE) + imb_z * imb_z), 0), 1) END
+        })[1]
+    END;
+COMMENT ON MACRO imb.wilson_interval IS
+    'Wilson''s interval for a proportion, as a struct of lower and upper.';
+
+CREATE OR REPLACE MACRO imb.delong_interval(source, label, score, confidence := 0.95, weight := NULL,
+        positive := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(pos) OVER (PARTITION BY segment ORDER BY value DESC RANGE CURRENT ROW) AS pos_tied,
+            sum(neg) OVER (PARTITION BY segment ORDER BY value DESC RANGE CURRENT ROW) AS neg_tied,
+            sum(pos) OVER (PARTITION BY segment ORDER BY value DESC) AS pos_above,
+            sum(neg) OVER (PARTITION BY segment ORDER BY value DESC) AS neg_above,
+            sum(pos) OVER (PARTITION BY segment) AS pos_in_all,
+            sum(neg) OVER (PARTITION BY segment) AS neg_in_all
+        FROM imb._rows(source, label, score, weight, positive, "by")
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN is_positive THEN (neg_in_all - neg_above + neg_tied / 2) / nullif(neg_in_all, 0) ELSE (pos_above - pos_tied / 2) / nullif(pos_in_all, 0) END AS row_value,
+            pos AS counted
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(counted * row_value) OVER (PARTITION BY segment) AS value_sum,
+            sum(counted) OVER (PARTITION BY segment) AS mass_sum
+        FROM imb_step_2
+    ),
+    imb_step_4 AS NOT MATERIALIZED (
+        SELECT *, counted * (row_value - value_sum / nullif(mass_sum, 0)) AS deviation, neg AS counted_2
+        FROM imb_step_3
+    ),
+    imb_step_5 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(counted_2 * row_value) OVER (PARTITION BY segment) AS value_sum_2,
+            sum(counted_2) OVER (PARTITION BY segment) AS mass_sum_2
+        FROM imb_step_4
+    ),
+    imb_step_6 AS NOT MATERIALIZED (
+        SELECT *, counted_2 * (row_value - value_sum_2 / nullif(mass_sum_2, 0)) AS deviation_2
+        FROM imb_step_5
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(counted) AS counted_mass,
+            sum(counted * counted) AS squared_mass,
+            sum(deviation * deviation) AS squared_deviations,
+            max(value_sum / nullif(mass_sum, 0)) AS mean_value,
+            sum(counted_2) AS counted_mass_2,
+            sum(counted_2 * counted_2) AS squared_mass_2,
+            sum(deviation_2 * deviation_2) AS squared_deviations_2,
+            max(value_sum_2 / nullif(mass_sum_2, 0)) AS mean_value_2
+        FROM imb_step_6
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT
+            *,
+            counted_mass * counted_mass / nullif(squared_mass, 0) AS effective_rows,
+            counted_mass_2 * counted_mass_2 / nullif(squared_mass_2, 0) AS effective_rows_2
+        FROM imb_reduced
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            CASE WHEN effective_rows_2 > 0 THEN mean_value END AS found,
+            sqrt((CASE WHEN effective_rows > 1.000000000001e0 THEN squared_deviations * effective_rows / nullif(counted_mass * counted_mass * (effective_rows - 1), 0) END + CASE WHEN effective_rows_2 > 1.000000000001e0 THEN squared_deviations_2 * effective_rows_2 / nullif(counted_mass_2 * counted_mass_2 * (effective_rows_2 - 1), 0) END) * 1.0) AS found_error,
+            effective_rows + effective_rows_2 AS found_size
+        FROM imb_derived
+    )
+    SELECT
+        segment_keys.*,
+        found AS estimate,
+        CASE WHEN found_error >= 0 THEN least(greatest(found - imb._normal_critical(confidence) * found_error, 0), 1) END AS lower,
+        CASE WHEN found_error >= 0 THEN least(greatest(found + imb._normal_critical(confidence) * found_error, 0), 1) END AS upper,
+        found_error AS std_error,
+        n,
+        positives,
+        dropped
+    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    WHERE CASE
+        WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
+            THEN error('confidence must be above 0 and below 1')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.delong_interval IS
+    'ROC-AUC with DeLong''s interval.';
+
+CREATE OR REPLACE MACRO imb.delong_test(source, label, baseline, model, confidence := 0.95, weight := NULL,
+        positive := NULL, "by" := {}) AS TABLE
+    WITH imb_paired AS NOT MATERIALIZED (
+        SELECT segment, r.*, r.segment_keys.other AS other
+        FROM imb._marked(source, label, CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END, weight, positive, {keys: "by", other: imb._score(baseline)}) r
+        JOIN imb._segments(source, label, CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END, weight, positive, "by") s ON r.segment_keys.keys IS NOT DISTINCT FROM s.segment_keys
+        WHERE usable AND mass > 0
+    ),
+    imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(pos) OVER (PARTITION BY segment ORDER BY other DESC RANGE CURRENT ROW) AS pos_tied,
+            sum(neg) OVER (PARTITION BY segment ORDER BY other DESC RANGE CURRENT ROW) AS neg_tied,
+            sum(pos) OVER (PARTITION BY segment ORDER BY other DESC) AS pos_above,
+            sum(neg) OVER (PARTITION BY segment ORDER BY other DESC) AS neg_above,
+            sum(pos) OVER (PARTITION BY segment) AS pos_in_all,
+            sum(neg) OVER (PARTITION BY segment) AS neg_in_all,
+            sum(pos) OVER (PARTITION BY segment ORDER BY value DESC RANGE CURRENT ROW) AS pos_tied_2,
+            sum(neg) OVER (PARTITION BY segment ORDER BY value DESC RANGE CURRENT ROW) AS neg_tied_2,
+            sum(pos) OVER (PARTITION BY segment ORDER BY value DESC) AS pos_above_2,
+            sum(neg) OVER (PARTITION BY segment ORDER BY value DESC) AS neg_above_2
+        FROM imb_paired
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN is_positive THEN (neg_in_all - neg_above_2 + neg_tied_2 / 2) / nullif(neg_in_all, 0) ELSE (pos_above_2 - pos_tied_2 / 2) / nullif(pos_in_all, 0) END - CASE WHEN is_positive THEN (neg_in_all - neg_above + neg_tied / 2) / nullif(neg_in_all, 0) ELSE (pos_above - pos_tied / 2) / nullif(pos_in_all, 0) END AS row_value,
+            pos AS counted
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(counted * row_value) OVER (PARTITION BY segment) AS value_sum,
+            sum(counted) OVER (PARTITION BY segment) AS mass_sum
+        FROM imb_step_2
+    ),
+    imb_step_4 AS NOT MATERIALIZED (
+        SELECT *, counted * (row_value - value_sum / nullif(mass_sum, 0)) AS deviation, neg AS counted_2
+        FROM imb_step_3
+    ),
+    imb_step_5 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(counted_2 * row_value) OVER (PARTITION BY segment) AS value_sum_2,
+            sum(counted_2) OVER (PARTITION BY segment) AS mass_sum_2
+        FROM imb_step_4
+    ),
+    imb_step_6 AS NOT MATERIALIZED (
+        SELECT *, counted_2 * (row_value - value_sum_2 / nullif(mass_sum_2, 0)) AS deviation_2
+        FROM imb_step_5
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(counted) AS counted_mass,
+            sum(counted * counted) AS squared_mass,
+            sum(deviation * deviation) AS squared_deviations,
+            max(value_sum / nullif(mass_sum, 0)) AS mean_value,
+            sum(counted_2) AS counted_mass_2,
+            sum(counted_2 * counted_2) AS squared_mass_2,
+            sum(deviation_2 * deviation_2) AS squared_deviations_2,
+            max(value_sum_2 / nullif(mass_sum_2, 0)) AS mean_value_2
+        FROM imb_step_6
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT
+            *,
+            counted_mass * counted_mass / nullif(squared_mass, 0) AS effective_rows,
+            counted_mass_2 * counted_mass_2 / nullif(squared_mass_2, 0) AS effective_rows_2
+        FROM imb_reduced
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            CASE WHEN effective_rows_2 > 0 THEN mean_value END AS found,
+            sqrt((CASE WHEN effective_rows > 1.000000000001e0 THEN squared_deviations * effective_rows / nullif(counted_mass * counted_mass * (effective_rows - 1), 0) END + CASE WHEN effective_rows_2 > 1.000000000001e0 THEN squared_deviations_2 * effective_rows_2 / nullif(counted_mass_2 * counted_mass_2 * (effective_rows_2 - 1), 0) END) * 1.0) AS found_error,
+            effective_rows + effective_rows_2 AS found_size
+        FROM imb_derived
+    )
+    SELECT
+        segment_keys.*,
+        found AS difference,
+        CASE WHEN found_error >= 0 THEN least(greatest(found - imb._normal_critical(confidence) * found_error, -1), 1) END AS lower,
+        CASE WHEN found_error >= 0 THEN least(greatest(found + imb._normal_critical(confidence) * found_error, -1), 1) END AS upper,
+        CASE WHEN found_error > 0 THEN imb._normal_tails(found / found_error) WHEN found = 0 THEN 1 END AS p_value,
+        found_error AS std_error,
+        n,
+        positives,
+        dropped
+    FROM imb._checked(source, label, CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    WHERE CASE
+        WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
+            THEN error('confidence must be above 0 and below 1')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.delong_test IS
+    'DeLong''s paired test of model''s ROC-AUC minus baseline''s, on the rows that both scored.';
+
+CREATE OR REPLACE MACRO imb.wilson_interval(source, hit, confidence := 0.95, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(is_positive AS DOUBLE) AS row_value
+        FROM imb._rows(source, hit, 0, weight, NULL, "by")
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN (row_value IS NOT NULL) THEN pos + neg ELSE 0.0 END AS counted
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(counted * row_value) OVER (PARTITION BY segment) AS value_sum,
+            sum(counted) OVER (PARTITION BY segment) AS mass_sum
+        FROM imb_step_2
+    ),
+    imb_step_4 AS NOT MATERIALIZED (
+        SELECT *, counted * (row_value - value_sum / nullif(mass_sum, 0)) AS deviation
+        FROM imb_step_3
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(counted) AS counted_mass,
+            sum(counted * counted) AS squared_mass,
+            sum(deviation * deviation) AS squared_deviations,
+            max(value_sum / nullif(mass_sum, 0)) AS mean_value
+        FROM imb_step_4
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, counted_mass * counted_mass / nullif(squared_mass, 0) AS effective_rows
+        FROM imb_reduced
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            mean_value AS found,
+            sqrt(CASE WHEN effective_rows > 1.000000000001e0 THEN squared_deviations * effective_rows / nullif(counted_mass * counted_mass * (effective_rows - 1), 0) END) AS found_error,
+            effective_rows AS found_size
+        FROM imb_derived
+    )
+    SELECT
+        segment_keys.*,
+        found AS estimate,
+        CASE WHEN found_size > 0 THEN least(greatest((found * found_size + imb._normal_critical(confidence) * imb._normal_critical(confidence) / 2 - imb._normal_critical(confidence) * sqrt(greatest(found * (1 - found), 0.0) * found_size + imb._normal_critical(confidence) * imb._normal_critical(confidence) / 4)) / (found_size + imb._normal_critical(confidence) * imb._normal_critical(confidence)), 0), 1) END AS lower,
+        CASE WHEN found_size > 0 THEN least(greatest((found * found_size + imb._normal_critical(confidence) * imb._normal_critical(confidence) / 2 + imb._normal_critical(confidence) * sqrt(greatest(found * (1 - found), 0.0) * found_size + imb._normal_critical(confidence) * imb._normal_critical(confidence) / 4)) / (found_size + imb._normal_critical(confidence) * imb._normal_critical(confidence)), 0), 1) END AS upper,
+        found_error AS std_error,
+        n,
+        positives,
+        dropped
+    FROM imb._checked(source, hit, 0, weight, NULL, "by") LEFT JOIN imb_found USING (segment)
+    WHERE CASE
+        WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
+            THEN error('confidence must be above 0 and below 1')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.wilson_interval IS
+    'The share of rows where hit is true, with Wilson''s interval. Rows where it is NULL are left out.';
+
+CREATE OR REPLACE MACRO imb.t_interval(source, amount, confidence := 0.95, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(value AS DOUBLE) AS row_value
+        FROM imb._rows(source, false, amount, weight, NULL, "by")
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN (row_value IS NOT NULL) THEN pos + neg ELSE 0.0 END AS counted
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(counted * row_value) OVER (PARTITION BY segment) AS value_sum,
+            sum(counted) OVER (PARTITION BY segment) AS mass_sum
+        FROM imb_step_2
+    ),
+    imb_step_4 AS NOT MATERIALIZED (
+        SELECT *, counted * (row_value - value_sum / nullif(mass_sum, 0)) AS deviation
+        FROM imb_step_3
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            sum(counted) AS counted_mass,
+            sum(counted * counted) AS squared_mass,
+            sum(deviation * deviation) AS squared_deviations,
+            max(value_sum / nullif(mass_sum, 0)) AS mean_value
+        FROM imb_step_4
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, counted_mass * counted_mass / nullif(squared_mass, 0) AS effective_rows
+        FROM imb_reduced
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            mean_value AS found,
+            sqrt(CASE WHEN effective_rows > 1.000000000001e0 THEN squared_deviations * effective_rows / nullif(counted_mass * counted_mass * (effective_rows - 1), 0) END) AS found_error,
+            effective_rows AS found_size
+        FROM imb_derived
+    )
+    SELECT
+        segment_keys.*,
+        found AS estimate,
+        found - imb._t_critical(confidence, greatest(found_size - 1, 1)) * found_error AS lower,
+        found + imb._t_critical(confidence, greatest(found_size - 1, 1)) * found_error AS upper,
+        found_error AS std_error,
+        n,
+        positives,
+        dropped
+    FROM imb._checked(source, false, amount, weight, NULL, "by") LEFT JOIN imb_found USING (segment)
+    WHERE CASE
+        WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
+            THEN error('confidence must be above 0 and below 1')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.t_interval IS
+    'The mean of a value for each row, such as a loss or a cost, with Student''s t interval.';

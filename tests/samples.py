@@ -1,0 +1,41 @@
+"""Seeded tables for tests."""
+
+import numpy as np
+import polars as pl
+
+from polars_imb.metrics.registry import METRICS
+
+CUTS = ["threshold=0.5", "7", "15%", "precision=0.5", "recall=0.6", "fpr=0.2", "best"]
+_PARAMETERS = {"fbeta": "(beta=2)", "cost": "(fp=1,fn=7)", "mean": "(score)"}
+
+
+def spellings(cuts=CUTS):
+    """Every registered metric at every cut, so that a new metric inherits the laws."""
+    found = ["roc_auc(max_fpr=0.3)", "roc_auc(max_fpr=0.3,raw=true)"]
+    for name, metric in METRICS.items():
+        spelled = name + _PARAMETERS.get(name, "")
+        if metric.reads == "confusion":
+            found += [f"{spelled}@{cut}" for cut in cuts if cut != "best" or metric.better]
+        else:
+            found.append(spelled)
+    return found
+
+
+def tied(seed, rows=60, levels=10):
+    """Heavy ties and uneven weights, in three segments, with a fourth of negatives only."""
+    random = np.random.default_rng(seed)
+    segment = random.choice(4, rows, p=[0.45, 0.3, 0.15, 0.1])
+    label = (random.random(rows) < 0.35) & (segment < 3)
+    score = np.round(np.clip(random.normal(0.4 + 0.2 * label, 0.25), 0, 1) * levels) / levels
+    weight = random.choice([0.1, 0.7, 1, 3.3], rows)
+    return pl.DataFrame({"y": label.astype(int), "score": score, "w": weight, "g": segment})
+
+
+def binormal(seed, rows, rate, separation=1.8):
+    """Calibrated probabilities from two normal classes, and a rival correlated at 0.99 within each."""
+    random = np.random.default_rng(seed)
+    label, noise = random.random(rows) < rate, random.standard_normal((2, rows))
+    noise[1] = 0.99 * noise[0] + np.sqrt(1 - 0.99**2) * noise[1]
+    log_odds = np.log(rate / (1 - rate)) + separation * (noise + separation * (label - 0.5))
+    score, rival = 1 / (1 + np.exp(-log_odds))
+    return pl.DataFrame({"y": label, "score": score, "rival": rival, "w": random.lognormal(0, 1.2, rows)})
