@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import duckdb
 import numpy as np
 import polars_ds
+from data import scored
+from harness import Case, rapidstats, timed
 from sklearn import metrics as sk
 
 import polars_imb as imb
-from data import scored
-from harness import Case, rapidstats, timed
 
 RARE, COMMON = (10_000_000, 0.01), (10_000_000, 0.3)
 table = functools.lru_cache(1)(scored)
@@ -169,13 +169,8 @@ def intervals() -> Iterator[Case]:
             "the same with 10,000 clusters", name, 30, evaluate(shape, interval="auto", cluster="many"), peer
         )
         options = {"label": "y", "score": ["rival", "score"], "metrics": "roc_auc"}
-        yield Case(
-            "the same as a paired comparison",
-            name,
-            30,
-            lambda f=table(*shape), o=options: imb.compare(f, **o)["estimate"],
-            peer,
-        )
+        paired = functools.partial(imb.compare, table(*shape), **options)
+        yield Case("the same as a paired comparison", name, 30, lambda run=paired: run()["estimate"], peer)
     y, score = (table(*RARE)[name].to_numpy() for name in ("y", "score"))
     ours = evaluate(RARE, None, interval="auto")
     yield Case(

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-
 from timing import best_of
 
 type Timed = tuple[float, Sequence[float]]
@@ -61,4 +60,8 @@ def run(case: Case) -> str:
         "" if case.target is None else f"{case.target:g}x" + (" **missed**" if ratio < case.target else "")
     )
     shown = f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.1f}x"
-    return f"| {case.work} | {ours * 1000:,.{int(ours < 0.1)}f} | {case.peer} | {theirs * 1000:,.{int(theirs < 0.1)}f} | {shown} | {target} |"
+    return f"| {case.work} | {_ms(ours)} | {case.peer} | {_ms(theirs)} | {shown} | {target} |"
+
+
+def _ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.{int(seconds < 0.1)}f}"

@@ -5,9 +5,8 @@ import sys
 
 import polars as pl
 import rapidstats
-from rapidstats.metrics import average_precision, roc_auc
-
 from data import scored
+from rapidstats.metrics import average_precision, roc_auc
 from timing import best_of
 
 
@@ -28,7 +27,7 @@ def loop(frame, by):
 
 
 def bootstrap(frame, metrics, by=None, timed=40, of=2000):
-    """Timed on fewer replicates, and on 3 segments of many, then scaled. The faster of its samplers counts."""
+    """Timed on fewer replicates and on 3 segments, then scaled. The faster of its samplers counts."""
     parts = frame.sort(by).partition_by(by) if by else [frame]
     seconds = []
     for sampling in ("poisson", "multinomial") if by else ("poisson",):

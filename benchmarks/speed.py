@@ -1,4 +1,4 @@
-"""Prints the tables of docs/speed.md:  uv run --group benchmark benchmarks/speed.py [SUITE ...] [--only TEXT]"""
+"""Prints the tables of docs/speed.md. Run it with: uv run --group benchmark benchmarks/speed.py"""
 
 import argparse
 import multiprocessing
@@ -33,7 +33,7 @@ if __name__ == "__main__":
                 print(*pool.map(_memory_row, binary.MEMORY, chunksize=1), sep="\n")
             continue
         print(
-            "\n| Work | ms | Peer | Peer's ms | Faster by | Target |\n| --- | ---: | --- | ---: | ---: | --- |"
+            "\n| Work | ms | Peer | Peer's ms | Faster by | Target |", "|---|--:|---|--:|--:|---|", sep="\n"
         )
         for case in SUITES[suite]():
             if arguments.only in case.work:

@@ -1,7 +1,7 @@
 """The error for bad input, and the phrases that its messages share."""
 
-lazy import difflib
 from collections.abc import Iterable
+lazy import difflib
 
 
 class InputError(ValueError):

@@ -166,8 +166,8 @@ COMMENT ON MACRO imb._counts IS
 
 CREATE OR REPLACE MACRO imb._confusion(label, score, threshold, weight, positive) AS
     CASE
-        WHEN threshold IS NULL AND NOT imb._predictions_ok(label, CASE WHEN threshold IS NULL THEN score END, positive)
-            THEN NULL
+        WHEN threshold IS NULL AND NOT imb._predictions_ok(
+            label, CASE WHEN threshold IS NULL THEN score END, positive) THEN NULL
         WHEN NOT coalesce(threshold <= CAST('inf' AS DOUBLE), true)
             THEN error('threshold must be a number')
         ELSE imb._counts(imb._is_positive(label, positive), 

@@ -2,9 +2,9 @@ import os
 
 import duckdb
 import pytest
+import ways
 
 import polars_imb as imb
-import ways
 
 
 @pytest.fixture(params=ways.WAYS)

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+import samples
 import scipy.stats
+import shared
 
 import polars_imb as imb
-import samples
-import shared
 
 Z = scipy.stats.norm.ppf(0.975)
 ANALYTIC = {"label": "outcome", "positive": "Poor", "metrics": "roc_auc", "interval": "analytic"}

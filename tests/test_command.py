@@ -10,9 +10,9 @@ import sys
 
 import polars as pl
 import pytest
+import shared
 
 import polars_imb as imb
-import shared
 from polars_imb.command_line import main
 from polars_imb.metrics.registry import METRICS
 

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+import samples
 import scipy.stats
 from sklearn.metrics import roc_auc_score
+from ways import close
 
 import polars_imb as imb
-import samples
-from ways import close
 
 FRAME = samples.binormal(1, 6000, 0.1).with_columns(
     noise=pl.col("w") / (1 + pl.col("w")), twin="score", g=pl.int_range(pl.len()) % 3

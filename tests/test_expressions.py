@@ -4,11 +4,11 @@ import io
 
 import polars as pl
 import pytest
+import samples
 from sklearn.metrics import average_precision_score, roc_auc_score
+from ways import close
 
 import polars_imb as imb
-import samples
-from ways import close
 
 FRAME = samples.tied(4, rows=300).drop("g").with_columns(day=pl.int_range(pl.len()) // 30)
 

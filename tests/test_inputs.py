@@ -5,9 +5,9 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 import pytest
+from ways import check, close
 
 import polars_imb as imb
-from ways import check, close
 
 SCORES = [0.9, 0.8, 0.7, 0.6, 0.4, 0.3]
 CLASSES = [1, 1, 0, 1, 0, 0]

@@ -3,16 +3,17 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
 import pytest
+import samples
 import scipy.stats
 from polars.testing import assert_frame_equal
-from statistics import NormalDist
 
 import polars_imb as imb
-import samples
 
 PLAIN = {"label": "y", "score": "score"}
 DESIGNS = {
@@ -47,10 +48,10 @@ def test_every_metric_gets_an_interval_in_its_range(engine, interval):
         assert found.select(
             ((pl.col("lower") <= pl.col("estimate")) & (pl.col("estimate") <= pl.col("upper"))).all()
         ).item()
-        # A top cut fixes the flag rate by definition.
+        # A top cut fixes the flag rate by definition, and the best recall is always 1.
         assert (
             found.filter(pl.col("lower") == pl.col("upper"))["metric"]
-            .is_in(["flag_rate@7", "flag_rate@15%"])
+            .is_in(["flag_rate@7", "flag_rate@15%", "recall@best", "fn@best", "fnr@best"])
             .all()
         )
 
@@ -65,13 +66,14 @@ def test_row_order_and_other_segments_change_nothing(engine, design):
 
 def test_the_thread_count_changes_nothing(engine):
     program = (
-        "import polars_imb as imb, samples; print(imb.evaluate(samples.binormal(1, 600_000, 0.05), label='y', "
+        "import polars_imb as imb, samples; "
+        "print(imb.evaluate(samples.binormal(1, 600_000, 0.05), label='y', "
         f"score='score', weight='w', replicates=50, engine='{engine}')['lower'].round(10).to_list())"
     )
     printed = {
         subprocess.check_output(
-            [sys.executable, "-c", program], cwd=os.path.dirname(__file__), env=os.environ | threads
-        )  # noqa: PTH120
+            [sys.executable, "-c", program], cwd=Path(__file__).parent, env=os.environ | threads
+        )
         for threads in ({"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}, {"POLARS_MAX_THREADS": "4"})
     }
     assert len(printed) == 1

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+import samples
 from polars.testing import assert_frame_equal
+from ways import WAYS, check, close
 
 import polars_imb as imb
-import samples
-from ways import WAYS, check, close
 
 EVERY = samples.spellings()
 FRAME = samples.tied(5, rows=90)

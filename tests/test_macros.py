@@ -7,12 +7,12 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pytest
+import samples
 import scipy.stats
 from polars.testing import assert_frame_equal
+from ways import close
 
 import polars_imb as imb
-import samples
-from ways import close
 
 FRAME = samples.tied(6, rows=200)
 
@@ -20,7 +20,8 @@ FRAME = samples.tied(6, rows=200)
 def test_the_bare_shell_reads_them_beside_a_read_only_database(tmp_path):
     with duckdb.connect(tmp_path / "a.db") as connection:
         connection.execute("CREATE TABLE t AS FROM (VALUES (1, 0.9), (0, 0.5), (1, 0.4), (0, 0.1)) v(y, s)")
-    script = ".read sql/duckdb.sql\nSELECT imb.roc_auc(y, s) FROM t; SELECT estimate FROM imb.recall('t', y, s, k := 1);"
+    script = ".read sql/duckdb.sql\nSELECT imb.roc_auc(y, s) FROM t;"
+    script += " SELECT estimate FROM imb.recall('t', y, s, k := 1);"
     command = [shutil.which("duckdb"), "-readonly", "-csv", "-noheader", "-bail", tmp_path / "a.db"]
     done = subprocess.run(
         command, input=script, text=True, capture_output=True, cwd=Path(__file__).parents[1]
@@ -40,7 +41,8 @@ def test_evaluate_matches_python(sql, score, threshold):
     frame = FRAME.with_columns(h=pl.when(pl.col("w") > 1).then(pl.lit("x")))
     sql.register("t", frame)
     found = sql.sql(
-        f"FROM imb.evaluate('t', y, {score}, threshold := {threshold or 'NULL'}, weight := w, by := {{g: g, h: h}})"
+        f"FROM imb.evaluate('t', y, {score}, threshold := {threshold or 'NULL'}, "
+        f"weight := w, by := {{g: g, h: h}})"
     ).pl()
     expected = imb.evaluate(
         frame, label="y", score=score, threshold=threshold, weight="w", by=["g", "h"], interval=None

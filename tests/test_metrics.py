@@ -1,16 +1,16 @@
 """Each metric against scikit-learn, SciPy or its definition, on tables with heavy ties."""
 
+import brute_force
 import numpy as np
 import polars as pl
 import pytest
+import samples
 import scipy.stats
 from sklearn import metrics as sk
-
-import brute_force
-import polars_imb as imb
-import samples
-from polars_imb.metrics.registry import METRICS
 from ways import check, close
+
+import polars_imb as imb
+from polars_imb.metrics.registry import METRICS
 
 
 def _flags(function, **keywords):

@@ -1,7 +1,6 @@
 """Published values and known faults, through every way in."""
 
 import pytest
-
 import shared
 from ways import check, close
 
@@ -30,7 +29,7 @@ def _case(entry):
         shared.reference_table(entry),
         metric,
         options,
-        pytest.approx([entry["value"]], abs=entry["abs_tol"], rel=0),
+        [None] if entry["value"] is None else pytest.approx([entry["value"]], abs=entry["abs_tol"], rel=0),
     )
 
 

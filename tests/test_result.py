@@ -4,10 +4,10 @@ import datetime
 
 import polars as pl
 import pytest
+import samples
 from polars.testing import assert_frame_equal
 
 import polars_imb as imb
-import samples
 
 FRAME = pl.DataFrame(
     {

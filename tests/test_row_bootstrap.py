@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+import samples
 import scipy.stats
 from polars.testing import assert_frame_equal
 
 import polars_imb as imb
-import samples
 
 FRAME = samples.binormal(0, 400, 0.1).with_columns(
     card=pl.int_range(pl.len()) // 4, g=pl.int_range(pl.len()) // 200

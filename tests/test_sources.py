@@ -5,10 +5,10 @@ import gzip
 import duckdb
 import polars as pl
 import pytest
+import samples
 from polars.testing import assert_frame_equal
 
 import polars_imb as imb
-import samples
 
 FRAME = samples.tied(2, levels=100).with_columns(g=pl.col("g") * 4)
 CSV = FRAME.write_csv()

@@ -6,13 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
-
 lazy import polars as pl
 
 import polars_imb as imb
 from polars_imb.command_line.arguments import Output, keywords, shell_options
 from polars_imb.evaluation.options import CompareOptions, Options
-
 lazy from polars_imb.command_line import demo_data, terminal, writing
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 4, 130
@@ -24,11 +22,11 @@ app = App(
     result_action="return_value",
 )
 _Evaluate, _Compare = shell_options(Options), shell_options(CompareOptions)
-_PRINTED = Output()
+_PLAIN, _PAIRED, _PRINTED = _Evaluate(), _Compare(), Output()
 
 
 @app.command(sort_key=1)
-def evaluate(source: str, /, *, options: _Evaluate = _Evaluate(), output: Output = _PRINTED) -> None:  # type: ignore[valid-type]
+def evaluate(source: str, /, *, options: _Evaluate = _PLAIN, output: Output = _PRINTED) -> None:  # type: ignore[valid-type]
     """Evaluate scores or predictions against labels, by segment, with intervals.
 
     Parameters
@@ -40,7 +38,7 @@ def evaluate(source: str, /, *, options: _Evaluate = _Evaluate(), output: Output
 
 
 @app.command(sort_key=2)
-def compare(source: str, /, *, options: _Compare = _Compare(), output: Output = _PRINTED) -> None:  # type: ignore[valid-type]
+def compare(source: str, /, *, options: _Compare = _PAIRED, output: Output = _PRINTED) -> None:  # type: ignore[valid-type]
     """Compare models on the same rows, or the arms of a test, with a baseline.
 
     Parameters

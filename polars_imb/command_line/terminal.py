@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import IO
 
-lazy import polars as pl
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
+lazy import polars as pl
 
 from polars_imb import progress
-lazy from polars_imb.command_line import cells
 from polars_imb.metrics.listing import describe
 from polars_imb.metrics.registry import METRICS
+lazy from polars_imb.command_line import cells
 
 MOST_ROWS = 1000
 _COLOURS = {"better": "green", "worse": "red"}

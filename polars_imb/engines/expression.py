@@ -1,6 +1,7 @@
 """Turns a request into one native Polars expression, which runs in any context and serialises."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 
 lazy import polars as pl
@@ -69,7 +70,7 @@ def _request(name: str, options: Mapping[str, object]) -> Request:
 
 
 def _column(column: Column) -> pl.Expr:
-    return pl.selectors.by_name(column).as_expr() if isinstance(column, str) else column
+    return pl.col(column) if isinstance(column, str) else column
 
 
 def _refuse(condition: pl.Expr, message: str) -> pl.Expr:
@@ -92,17 +93,30 @@ def _classes(
         problem = f"must be {positive!r} or one other value"
     subject = "labels" if label is None else "scores need a cut such as k= or threshold=; hard predictions"
 
-    def among(condition: pl.Expr) -> pl.Expr:
-        return column.is_in(column.unique().implode().list.eval(each.filter(condition)))
+    return _is_among(column, wanted), _refuse(~valid, f"{subject} {problem}")
 
-    of_text = pl.when(~among(labels.word(each).is_null())).then(among(labels.word(each).is_in(wanted)))
-    number = column.cast(pl.Float64, strict=False)
-    of_number = pl.when(number.is_not_nan()).then(
-        number == pl.lit(wanted[0]).cast(pl.Float64, strict=False).fill_null(math.nan)
+
+def _is_among(column: pl.Expr, words: list[str]) -> pl.Expr:
+    """Null where the value is missing."""
+    each = pl.element()
+
+    def of_any_type(values: pl.Expr) -> pl.Expr:
+        def among(condition: pl.Expr) -> pl.Expr:
+            return values.is_in(values.unique().implode().list.eval(each.filter(condition)))
+
+        return pl.when(~among(labels.word(each).is_null())).then(among(labels.word(each).is_in(words)))
+
+    if not column.meta.is_column():
+        return of_any_type(column)
+    # Selectors pick the branch when the query is planned, so numbers are merely compared.
+    named = pl.selectors.by_name(column.meta.output_name())
+    whole, real = pl.selectors.integer() | pl.selectors.boolean(), pl.selectors.float()
+    number = next((float(word) for word in words if re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", word)), math.inf)
+    return pl.coalesce(
+        (named & whole).as_expr().cast(pl.Float64) == number,
+        (named & real).as_expr().fill_nan(None) == number,
+        of_any_type((named - whole - real).as_expr()),
     )
-    # The type is known when the query is planned, so only one branch runs.
-    is_number = pl.dtype_of(column).matches(pl.selectors.numeric() | pl.selectors.boolean())
-    return pl.when(is_number).then(of_number).otherwise(of_text), _refuse(~valid, f"{subject} {problem}")
 
 
 def _as_words(values: pl.Expr) -> pl.Expr:

@@ -2,8 +2,8 @@
 
 lazy import polars as pl
 
-from polars_imb.errors import InputError, listed
 from polars_imb.engines.protocol import Classes, Engine
+from polars_imb.errors import InputError, listed
 
 type Label = str | int | float | bool
 
@@ -52,7 +52,8 @@ def read_classes(
         )
     if positive is None and not any(spelling.keys() <= set(pair) for pair in PLAIN_PAIRS):
         raise InputError(
-            f"Column {name!r} holds {found}, not {PLAIN_NAMES}. Name the positive class with the option positive."
+            f"Column {name!r} holds {found}, not {PLAIN_NAMES}. "
+            "Name the positive class with the option positive."
         )
     others = spelling.keys() - wanted
     if len(others) > 1:

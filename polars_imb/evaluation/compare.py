@@ -1,6 +1,6 @@
 """Differences from a baseline: between models on the same rows, or between arms of separate rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 lazy import numpy as np
 lazy import polars as pl
@@ -14,7 +14,8 @@ from polars_imb.evaluation.checks import CheckedColumns
 from polars_imb.evaluation.estimates import Estimates, estimate
 from polars_imb.evaluation.options import CompareOptions, taking
 from polars_imb.evaluation.study import Study
-from polars_imb.intervals.methods import Floats, is_flat, p_value
+from polars_imb.intervals.methods import is_flat, p_value
+from polars_imb.metrics.arrays import Floats
 
 COLUMNS = (
     "model", "baseline", "metric", "class", "estimate", "baseline_estimate", "difference", "lower", "upper",
@@ -71,7 +72,7 @@ def _of_models(
 def _of_arms(
     study: Study, options: CompareOptions, columns: CheckedColumns, opened: Opened, grouping: Sequence[str]
 ) -> pl.DataFrame:
-    findings = {}
+    findings: dict[int, result.Finding] = {}
     for part in study.parts:
         found = estimate(study, columns, part, [0], [*grouping, str(options.arm)])
         keys = result.typed_keys(found.view.keys, opened.untyped)
@@ -143,7 +144,7 @@ def _findings(
         )
 
 
-def _judged(table: pl.DataFrame, directions: dict[str, str | None], level: float) -> pl.DataFrame:
+def _judged(table: pl.DataFrame, directions: Mapping[str, str | None], level: float) -> pl.DataFrame:
     p = pl.col("p_value")
     holm = (p * (p.count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1)
     better = pl.col("metric").replace_strict(directions, return_dtype=pl.String)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 lazy import numpy as np
+lazy import polars as pl
 lazy from numpy.typing import NDArray
 
 from polars_imb import progress
@@ -12,9 +13,10 @@ from polars_imb.evaluation.checks import CheckedColumns
 from polars_imb.evaluation.result import Phrases
 from polars_imb.evaluation.study import Asked, Part, Study
 from polars_imb.intervals.analytic import ClosedForms
-from polars_imb.intervals.methods import Floats, Interval
+from polars_imb.intervals.methods import Interval
 from polars_imb.intervals.resampled import Resampler
 from polars_imb.intervals.settings import AUTO_SEGMENTS, Settings
+from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.measure import measure
 from polars_imb.metrics.request import Request
 from polars_imb.metrics.statistics import Masses
@@ -36,14 +38,11 @@ class Estimates:
         cut, read = self.asked[metric].request.cut, self.reading.models[model]
         if cut is not None and cut.kind == "threshold":
             return np.full(self.values.shape[2], cut.value)
-        return (
-            0 - self.cuts[model, metric]
-            if isinstance(read, Scores) and read.negated
-            else self.cuts[model, metric]
-        )
+        chosen: Floats = self.cuts[model, metric]
+        return 0 - chosen if isinstance(read, Scores) and read.negated else chosen
 
     def intervals(self, baselines: NDArray[np.int64] | None = None) -> Sequence[Interval | None]:
-        """By metric: of the model, of the pair's difference, or of each segment minus its baseline segment."""
+        """By metric: of the model, of the pair's difference, or of each segment minus its baseline."""
         settings = self.settings
         source: Resampler | ClosedForms
         if settings is None:
@@ -115,7 +114,7 @@ def _reduce(view: View, model: int, requests: Sequence[Request]) -> Floats:
 
     of_rows = {number: each for number, each in enumerate(requests) if not each.reads_tally}
     of_tally = {number: each for number, each in enumerate(requests) if each.reads_tally}
-    columns = {}
+    columns: dict[str, pl.Series] = {}
     if of_rows:
         columns |= view.reduce_rows(lambda rows, _: outputs(of_rows, rows[model])).to_dict()
     if of_tally:

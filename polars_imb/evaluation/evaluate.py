@@ -29,7 +29,7 @@ def evaluate(source: Source, options: Options) -> pl.DataFrame:
     with open_source(source, study.needs.all, options.engine) as opened:
         columns = CheckedColumns(opened.engine, study)
         for grouping in study.groupings:
-            findings = {}
+            findings: dict[tuple[int, int], result.Finding] = {}
             for model, name in enumerate(study.models):
                 for part in study.parts:
                     found = estimate(study, columns, part, [model], grouping)

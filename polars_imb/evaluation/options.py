@@ -27,7 +27,7 @@ class Options:
     by
         Segments: a column, several (crossed), or a list of such lists, where [] is the whole table.
     metrics
-        Spellings such as roc_auc, precision@100 or cost(fp=50,fn=5000)@best. The default suits rare positives.
+        Spellings such as roc_auc, precision@100 or cost(fp=50,fn=5000)@best.
     weight
         The column of sampling weights.
     positive

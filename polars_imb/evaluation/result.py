@@ -7,12 +7,13 @@ lazy import numpy as np
 lazy import polars as pl
 lazy from numpy.typing import NDArray
 
-from polars_imb.intervals.methods import NAMES, Floats, Interval
+from polars_imb.intervals.methods import NAMES, Interval
+from polars_imb.metrics.arrays import Floats
 
 # Texts, each with the segments that it applies to.
 type Phrases = list[tuple[NDArray[np.bool], str]]
 # One metric of one model, by result column: a text for all segments, phrases, or an array by segment.
-type Finding = Mapping[str, str | None | Phrases | NDArray[Any] | pl.Series]
+type Finding = Mapping[str, str | Phrases | NDArray[Any] | pl.Series | None]
 
 
 def interval_columns(interval: Interval | None, estimate: Floats) -> Finding:
@@ -84,7 +85,7 @@ def _column(values: Sequence[Any], segments: int, order: NDArray[np.int64]) -> p
     if isinstance(values[0], np.ndarray):
         return pl.Series(np.concatenate(values)[order], nan_to_null=True)
     if isinstance(values[0], pl.Series):
-        return pl.concat(values).gather(order)
+        return pl.Series(pl.concat(values)).gather(order)
     texts: list[str | None] = []
     codes = []
     for value in values:

@@ -124,8 +124,8 @@ class Study:
         if metric.reads == "confusion" and request.cut is None:
             if not self._predictions:
                 raise InputError(
-                    f"{spelling} needs a cut, such as {spelling}@1%, {spelling}@100, {spelling}@threshold=0.3 or "
-                    f"{spelling}@recall=0.8; or hard predictions. 0.5 is rarely right for rare events."
+                    f"{spelling} needs a cut, such as {spelling}@1%, @100, @threshold=0.3 "
+                    "or @recall=0.8; or hard predictions. 0.5 is rarely right for rare events."
                 )
             return "prediction", self._predictions
         if metric.needs == "probability" and not self.options.higher_is_positive:

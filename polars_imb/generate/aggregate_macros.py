@@ -53,8 +53,8 @@ def macros() -> Iterator[str]:
         "\n         ELSE imb._at_least(imb._score(score), threshold) END"
     )
     checks = [
-        "WHEN threshold IS NULL AND NOT imb._predictions_ok(label, CASE WHEN threshold IS NULL THEN score END, positive)"
-        "\n    THEN NULL",
+        "WHEN threshold IS NULL AND NOT imb._predictions_ok("
+        "\n    label, CASE WHEN threshold IS NULL THEN score END, positive) THEN NULL",
         *refusals({}, ["threshold"]),
     ]
     yield macro(

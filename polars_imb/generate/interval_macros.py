@@ -90,7 +90,8 @@ def _interval(
     if "baseline" in columns:
         # The second score travels with the segment's keys, which is the one way through the shared reader.
         both = call("_marked", **read, by='{keys: "by", other: imb._score(baseline)}')
-        same = f"{both} r\nJOIN {call('_segments', **read)} s ON r.segment_keys.keys IS NOT DISTINCT FROM s.segment_keys"
+        same = f"{both} r\nJOIN {call('_segments', **read)} s"
+        same += " ON r.segment_keys.keys IS NOT DISTINCT FROM s.segment_keys"
         paired = select(
             ["segment", "r.*", "r.segment_keys.other AS other"], same, where="usable AND mass > 0"
         )

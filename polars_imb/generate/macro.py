@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from polars_imb.engines.sql.query import indented
-from polars_imb.metrics.sql_value import Sql, literal
 from polars_imb.metrics.request import RULES
+from polars_imb.metrics.sql_value import Sql, literal
 
 _RESERVED = {"by", "precision"}
 

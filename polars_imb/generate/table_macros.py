@@ -67,10 +67,12 @@ def _readers() -> Iterator[str]:
     query = Query(grouped=True)
     checked = query.add("checked", select([f"{guarded(checks, 'true')} AS labels_ok"], "query_table(source)"))
     body = select(["*"], f"{call('_segments')}, {checked}", where="labels_ok")
-    body += "\nQUALIFY sum(total_weight) OVER () > 0 OR error('no row is usable: each lacks a value or has weight 0')"
+    body += "\nQUALIFY sum(total_weight) OVER () > 0"
+    body += " OR error('no row is usable: each lacks a value or has weight 0')"
     yield _helper("_checked", [], query.text(body), "The segments, or an error if the input is bad.")
 
-    source = f"{call('_marked')} r\nJOIN {call('_segments')} s ON r.segment_keys IS NOT DISTINCT FROM s.segment_keys"
+    source = f"{call('_marked')} r\nJOIN {call('_segments')} s"
+    source += " ON r.segment_keys IS NOT DISTINCT FROM s.segment_keys"
     yield _helper(
         "_rows", [], select(["segment", "r.*"], source, where="usable AND mass > 0"), "The usable rows."
     )
@@ -211,7 +213,7 @@ def _evaluate() -> str:
             chosen = {
                 spelling: each for spelling, each in requests.items() if each.reads_tally == reads_tally
             }
-            columns = {}
+            columns: dict[str, Value] = {}
             for (spelling, request), found in zip(
                 chosen.items(), measure(list(chosen.values()), statistics), strict=True
             ):
@@ -238,7 +240,8 @@ def _evaluate() -> str:
     top = Cut("fraction", TOP_FRACTION).reach(reductions.TOTAL_WEIGHT)
     _, ranks = reduced(call("_tally", str(top)), reductions.tally_of, outputs(True), query)
     listed = ",\n".join(
-        f"    {{name: {literal(name)}, found: {rows[name][0]}, cut: CAST({rows[name][1]} AS DOUBLE), shown: {rows[name][2]}}}"
+        f"    {{name: {literal(name)}, found: {rows[name][0]}, "
+        f"cut: CAST({rows[name][1]} AS DOUBLE), shown: {rows[name][2]}}}"
         for name in (*FOR_SCORES, *DECISIONS)
     )
     source = f"{call('_checked')}\nLEFT JOIN {sums} USING (segment)\nLEFT JOIN {ranks} USING (segment)"

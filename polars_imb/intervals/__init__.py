@@ -1,1 +1,1 @@
-"""Uncertainty: draws over an engine's blocks, replicates of the formulas, and the intervals made from them."""
+"""Uncertainty: draws over an engine's blocks, replicates of the formulas, and intervals from them."""

@@ -7,16 +7,17 @@ lazy from numpy.typing import NDArray
 
 from polars_imb.engines.protocol import Outputs, View
 from polars_imb.intervals import methods
-from polars_imb.intervals.methods import Floats, Interval
+from polars_imb.intervals.methods import Interval
 from polars_imb.intervals.settings import Settings
 from polars_imb.metrics.algebra import Value
+from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.request import Request
 from polars_imb.metrics.statistics import Rows
 from polars_imb.metrics.variances import Spread, analytic_method, can_pair, spread, wilson
 
 
 class ClosedForms:
-    """`estimates` is models x requests x segments. Results are by request, and None where there is no form."""
+    """`estimates` is models x requests x segments. Results are by request; None where no form exists."""
 
     def __init__(
         self, view: View, by_model: Sequence[Sequence[Request]], estimates: Floats, settings: Settings

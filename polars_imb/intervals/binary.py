@@ -11,32 +11,15 @@ lazy from numpy.typing import NDArray
 from polars_imb.engines.blocks import Entries
 from polars_imb.metrics import cuts
 from polars_imb.metrics.algebra import Value, coalesce, ratio
+from polars_imb.metrics.arrays import Floats, tally_of
 from polars_imb.metrics.measure import measure
 from polars_imb.metrics.request import Request
-from polars_imb.metrics.statistics import Aggregate, Tally
 
-type Floats = NDArray[np.float64]
 type Sums = tuple[Floats, Floats]  # of the negatives and of the positives: (bins, then terms) x replicates
 
 
 def terms_of(requests: Sequence[Request]) -> list[Callable[[Value, Value], Value]]:
     return [request.apply for request in requests if request.metric.reads == "row"]
-
-
-class _Columns:
-    """A `Table` whose segments are the columns of an array."""
-
-    def column(self, name: str, value: Value) -> Value:
-        return value
-
-    result = column
-
-    def reduce(self, name: str, how: Aggregate, value: Value) -> Value:
-        if how != "sum":
-            return (np.fmin if how == "min" else np.fmax).reduce(value, axis=0, keepdims=True)
-        return np.add.reduce(value, axis=0, keepdims=True, where=~np.isnan(value))
-
-    beside = reduce
 
 
 @dataclass(frozen=True)
@@ -86,10 +69,7 @@ class BinaryReplicator:
     def values(self, sums: Sums) -> Floats:
         """Requests x replicates."""
         neg, pos = np.broadcast_arrays(*(side[: self.width] for side in sums))
-        pos_above, neg_above = pos.cumsum(axis=0), neg.cumsum(axis=0)
-        tally = Tally(
-            _Columns(), self._scores, pos, neg, pos_above, neg_above, pos_above[-1:], neg_above[-1:]
-        )
+        tally = tally_of(self._scores, pos, neg)
         values = []
         with np.errstate(divide="ignore", invalid="ignore"):
             means = iter(ratio(sums[0][self.width :] + sums[1][self.width :], tally.all_pos + tally.all_neg))

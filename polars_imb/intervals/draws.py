@@ -4,8 +4,7 @@ lazy import numpy as np
 lazy from numpy.typing import NDArray
 
 from polars_imb.engines.blocks import Blocks
-
-type Floats = NDArray[np.float64]
+from polars_imb.metrics.arrays import Floats
 
 _INDEX_DRAWS_PER_BLOCK = 12  # up to here, picking units one by one beats a multinomial
 _REDRAWS = 20

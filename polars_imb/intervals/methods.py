@@ -7,7 +7,8 @@ lazy import numpy as np
 lazy import scipy.special
 lazy from numpy.typing import NDArray
 
-type Floats = NDArray[np.float64]
+from polars_imb.metrics.arrays import Floats
+
 type Method = Literal["auto", "percentile", "bca", "analytic"]
 
 # What the result's `method` column can say. Intervals carry a position in this list.

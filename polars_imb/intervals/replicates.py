@@ -7,8 +7,9 @@ from functools import cached_property
 lazy import numpy as np
 
 from polars_imb.engines.blocks import Blocks
-from polars_imb.intervals.binary import BinaryReplicator, Floats, Sums
+from polars_imb.intervals.binary import BinaryReplicator, Sums
 from polars_imb.intervals.draws import Draws
+from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.request import Request
 
 _BATCH_BINS = 1 << 17  # bins x replicates in a batch, to stay in the cache
@@ -131,7 +132,7 @@ class Replicates:
     def _recentred(self, values: Floats) -> Floats:
         low, high = np.array([request.metric.range for request in self.requests[0]]).T[:, :, None]
         shift = np.nan_to_num(self.estimates[:, :, None] - self._binned)
-        return np.clip(values + shift, low, high)
+        return np.asarray(np.clip(values + shift, low, high))
 
 
 def variance(values: Floats) -> Floats:
@@ -140,4 +141,4 @@ def variance(values: Floats) -> Floats:
     count = known.sum(axis=-1)
     mean = np.sum(values, axis=-1, where=known) / np.maximum(count, 1)
     squares = np.sum((np.where(known, values, 0) - mean[..., None]) ** 2, axis=-1, where=known)
-    return np.where(count > 1, squares / np.maximum(count - 1, 1), np.nan)
+    return np.asarray(np.where(count > 1, squares / np.maximum(count - 1, 1), np.nan))

@@ -15,9 +15,10 @@ from polars_imb.engines.protocol import Reading, View
 from polars_imb.intervals import methods
 from polars_imb.intervals.binary import terms_of
 from polars_imb.intervals.draws import Draws
-from polars_imb.intervals.methods import NAMES, Floats, Interval
+from polars_imb.intervals.methods import NAMES, Interval
 from polars_imb.intervals.replicates import Replicates, variance
 from polars_imb.intervals.settings import Settings
+from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.request import Request
 
 # With fewer units than this in a class, resampling cannot show how much it varies.

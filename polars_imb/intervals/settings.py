@@ -24,8 +24,8 @@ class Settings:
             return False
         if self.replicates * segments > MOST_DRAWS:
             raise InputError(
-                f"{self.replicates:,} replicates of {segments:,} segments is past the limit of {MOST_DRAWS:,} "
-                "draws. Use fewer segments or replicates, or set interval to analytic or none."
+                f"{self.replicates:,} replicates of {segments:,} segments is past the limit of "
+                f"{MOST_DRAWS:,} draws. Use fewer of either, or set interval to analytic or none."
             )
         return True
 

@@ -12,8 +12,7 @@ from polars_imb.engines.blocks import Blocks, Entries, Sampling, blocks_for
 from polars_imb.engines.in_memory.segments import number_segments
 from polars_imb.engines.in_memory.sorting import order_by
 from polars_imb.engines.in_memory.threads import in_slices
-
-type Floats = NDArray[np.float64]
+from polars_imb.metrics.arrays import Floats
 
 
 def make_blocks(

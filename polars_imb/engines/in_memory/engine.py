@@ -17,10 +17,12 @@ from polars_imb.engines.in_memory.threads import gather
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.protocol import Classes, Outputs, Reading, RowFormulas, Scores
 from polars_imb.metrics.algebra import Value
+from polars_imb.metrics.arrays import tally_of
 from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.statistics import Rows, Tally
 from polars_imb.metrics.variances import placement
 
+_WORTH_A_QUERY = 10_000  # cells; for fewer, building the expressions takes longer than NumPy does
 _WORTH_STREAMING = 100_000
 
 
@@ -105,9 +107,14 @@ class InMemoryView:
         cells = pl.DataFrame(schema=dict.fromkeys(["score", "pos", "neg", *self._grouped], pl.Float64))
         if self._rows.height:
             rows, counted = self._tally(self._models[model], tops, with_order=False)
+            scores = None if positive_cells else rows.scores_at(counted.start)
+            if not self._grouped and len(counted.start) < _WORTH_A_QUERY:
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    found = formulas(tally_of(scores, counted.pos, counted.neg))
+                return pl.DataFrame(dict(found), nan_to_null=True)
             cells = self._cell_frame(counted)
-            if not positive_cells:
-                cells = cells.hstack([pl.Series("score", rows.scores_at(counted.start))])
+            if scores is not None:
+                cells = cells.hstack([pl.Series("score", scores)])
         plan = Plan(lambda name, _: pl.col(name), cells.columns)
         return self._run(cells, plan, formulas(self._running(plan)))
 

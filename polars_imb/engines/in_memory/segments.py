@@ -1,6 +1,6 @@
 """Numbers each row's segment, in the order of the keys."""
 
-from typing import Any
+from typing import Any, cast
 
 lazy import numpy as np
 lazy import polars as pl
@@ -25,15 +25,13 @@ def _number(column: pl.Series) -> tuple[pl.DataFrame, NDArray[Any]]:
     if counted and len(column) and not column.has_nulls():
         # Whole numbers in a narrow range index a table, which is quicker than hashing them.
         integers = column.cast(pl.Int64, strict=False)
-        lowest, highest = integers.min(), integers.max()
-        assert isinstance(lowest, int | None) and isinstance(highest, int | None)
-        if lowest is not None and highest is not None and not integers.has_nulls():
-            if highest - lowest <= 4 * len(column):
-                offset = (integers - lowest if lowest else integers).to_numpy()
-                present = np.zeros(highest - lowest + 1, np.bool)
-                present[offset] = True
-                values = pl.Series(column.name, np.flatnonzero(present) + lowest).cast(column.dtype)
-                return values.to_frame(), offset if present.all() else (np.cumsum(present) - 1)[offset]
+        lowest, highest = cast("tuple[int, int]", (integers.min(), integers.max()))
+        if not integers.has_nulls() and highest - lowest <= 4 * len(column):
+            offset = (integers - lowest if lowest else integers).to_numpy()
+            present = np.zeros(highest - lowest + 1, np.bool)
+            present[offset] = True
+            values = pl.Series(column.name, np.flatnonzero(present) + lowest).cast(column.dtype)
+            return values.to_frame(), offset if present.all() else (np.cumsum(present) - 1)[offset]
     frame = column.to_frame()
     distinct = sorted_keys(frame.lazy().unique().collect())
     numbered = frame.lazy().join(

@@ -38,14 +38,16 @@ class _Ranks:
 
     def __getitem__(self, rows: slice | Positions) -> NDArray[np.uint64]:
         integers = self._integers(self._scores[rows])
-        return np.subtract(self._highest, integers, dtype=np.uint64, casting="unsafe")
+        return np.asarray(np.subtract(self._highest, integers, dtype=np.uint64, casting="unsafe"))
 
     def scores(self, ranks: NDArray[np.uint64]) -> NDArray[Any]:
-        dtype, integers = self._scores.dtype, self._highest - ranks
+        dtype, integers = self._scores.dtype, np.asarray(self._highest - ranks)
         if dtype.kind != "f":
             return integers.astype(dtype)
-        signed = integers.astype(f"i{dtype.itemsize}")
-        return np.copysign(np.abs(signed).view(dtype), signed) if self._has_negatives else signed.view(dtype)
+        signed: NDArray[Any] = integers.astype(f"i{dtype.itemsize}")
+        if self._has_negatives:
+            return np.asarray(np.copysign(np.abs(signed).view(dtype), signed))
+        return signed.view(dtype)
 
     def _integers(self, scores: NDArray[Any]) -> NDArray[Any]:
         if scores.dtype.kind != "f":

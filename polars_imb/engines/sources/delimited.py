@@ -39,7 +39,7 @@ def read_delimited(path: Path, needs: Sequence[Need], partitions: Sequence[pl.Ex
 
 
 def _header(path: Path, needs: Sequence[Need]) -> tuple[int, str]:
-    """The header is the first line that names the most of the wanted columns; that also tells its separator."""
+    """The header is the first line to name the most wanted columns. That also tells its separator."""
     wanted = {folded(need.name) for need in needs}
     lines = pl.scan_lines(path, glob=False, n_rows=_TITLE_LINES).collect().to_series()
     if not len(lines):

@@ -77,7 +77,8 @@ class Dealer:
             f"CAST({model} AS DOUBLE) AS value",
             f"2 * ({rank}) + CAST(is_positive AS INTEGER) AS place",
         ]
-        source = f"{query.add('placed', select(placed, self.rows))} JOIN {wanted} USING ({', '.join([*query.keys, 'place'])})"
+        source = query.add("placed", select(placed, self.rows))
+        source += f" JOIN {wanted} USING ({', '.join([*query.keys, 'place'])})"
         tops = []
         for size, found in zip(sizes, self._by_segment(query, select([*side, "value"], source)), strict=True):
             scores, positive = found["value"].to_numpy(), found["is_positive"].to_numpy()

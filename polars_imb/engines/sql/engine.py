@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from typing import cast
 
 lazy import duckdb
 lazy import numpy as np
@@ -28,7 +29,9 @@ class DuckDBEngine:
         self.schema = schema or relation.limit(0).pl().schema
 
     def fetch(self, sql: str) -> pl.DataFrame:
-        return self._relation.query(self.source, sql).pl()
+        answer = cast("duckdb.DuckDBPyRelation", self._relation.query(self.source, sql))
+        found: pl.DataFrame = answer.pl()
+        return found
 
     def distinct(self, column: str, limit: int, where: Callable[[Value], Value] | None = None) -> pl.Series:
         condition = "" if where is None else str(where(Sql(column)))

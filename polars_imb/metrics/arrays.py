@@ -1,0 +1,30 @@
+"""Statistics held in NumPy arrays, with a column for each segment or replicate."""
+
+lazy import numpy as np
+lazy from numpy.typing import NDArray
+
+from polars_imb.metrics.algebra import Value
+from polars_imb.metrics.statistics import Aggregate, Tally
+
+type Floats = NDArray[np.float64]
+
+
+class Columns:
+    """A `Table` whose segments are the columns of an array."""
+
+    def column(self, name: str, value: Value) -> Value:
+        return value
+
+    result = column
+
+    def reduce(self, name: str, how: Aggregate, value: Value) -> Value:
+        if how != "sum":
+            return (np.fmin if how == "min" else np.fmax).reduce(value, axis=0, keepdims=True)
+        return np.add.reduce(value, axis=0, keepdims=True, where=~np.isnan(value))
+
+    beside = reduce
+
+
+def tally_of(scores: Value, pos: Floats, neg: Floats) -> Tally:
+    pos_above, neg_above = pos.cumsum(axis=0), neg.cumsum(axis=0)
+    return Tally(Columns(), scores, pos, neg, pos_above, neg_above, pos_above[-1:], neg_above[-1:])
