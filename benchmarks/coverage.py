@@ -16,6 +16,7 @@ import polars_imb as imb
 
 RATE, SEPARATION, THRESHOLD = 0.02, 1.8, 0.1
 BATCH_ROWS = 5_000_000
+REPLICATES = 500  # a quarter of the default, for time; the noise costs about 0.1 points of coverage
 
 
 def truth(separation: float = SEPARATION) -> dict[str, float]:
@@ -69,16 +70,17 @@ def coverage(positives: int, trials: int, clustered: bool = False, **options: ob
     true = truth()
     options = {"label": "y", "score": "score", "by": "trial", "threshold": THRESHOLD} | options
     found = pl.concat(
-        imb.evaluate(frame, metrics=list(true), **options) for frame in tables(positives, trials, clustered)
+        imb.evaluate(frame, metrics=list(true), replicates=REPLICATES, **options)
+        for frame in tables(positives, trials, clustered)
     )
     held = pl.col("metric").replace_strict(true).is_between("lower", "upper").fill_null(False)
-    return dict(found.drop_nulls("estimate").group_by("metric").agg(held.mean()).rows())
+    return dict(found.drop_nulls("estimate").group_by("metric").agg(held=held.mean()).rows())
 
 
 def rejections(positives: int, trials: int) -> dict[str, float]:
     options = {"label": "y", "score": ["score", "rival"], "by": "trial", "threshold": THRESHOLD}
     found = pl.concat(
-        imb.compare(frame, metrics=list(truth()), replicates=500, **options)
+        imb.compare(frame, metrics=list(truth()), replicates=REPLICATES, **options)
         for frame in tables(positives, trials)
     )
     return dict(found.group_by("metric").agg((pl.col("p_value") < 0.05).mean()).rows())

@@ -27,11 +27,11 @@ def loop(frame, by):
 
 
 def bootstrap(frame, metrics, by=None, timed=40, of=2000):
-    """Timed on fewer replicates and on 3 segments, then scaled. The faster of its samplers counts."""
+    """Timed on fewer replicates and on 3 segments, then scaled. The faster of two settings counts."""
     parts = frame.sort(by).partition_by(by) if by else [frame]
     seconds = []
-    for sampling in ("poisson", "multinomial") if by else ("poisson",):
-        peer = rapidstats.Bootstrap(iterations=timed, sampling_method=sampling, seed=0)
+    for sampling, chunk in (("poisson", None), ("multinomial", None) if by else ("poisson", 2)):
+        peer = rapidstats.Bootstrap(iterations=timed, sampling_method=sampling, seed=0, chunksize=chunk)
         calls = [
             (getattr(peer, name), part["y"].cast(pl.Boolean), part["score"])
             for part in parts[:3]

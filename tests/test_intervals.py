@@ -156,3 +156,11 @@ def test_very_many_segments(engine):
         imb.evaluate(frame, by="g", interval="percentile", replicates=20_000, engine=engine, **PLAIN)
     with pytest.raises(imb.InputError, match="use cluster"):
         imb.evaluate(frame, strata="g", engine=engine, **PLAIN)
+
+
+def test_a_precision_floor_admits_that_a_short_run_of_positives_may_be_luck(engine):
+    # Wilson's lower limit for 12 of 12 is 0.76, so no threshold surely has a precision of 0.9.
+    labels = [1] * 12 + [0, 0, 0, 1] * 100
+    frame = pl.DataFrame({"y": labels, "score": -np.arange(len(labels))})
+    found = imb.evaluate(frame, metrics="recall@precision=0.9", engine=engine, **PLAIN).row(0, named=True)
+    assert (found["estimate"], found["lower"], found["method"]) == (12 / 112, 0, "score")

@@ -14,6 +14,7 @@ from polars_imb.metrics.algebra import Value, coalesce, ratio
 from polars_imb.metrics.arrays import Floats, tally_of
 from polars_imb.metrics.measure import measure
 from polars_imb.metrics.request import Request
+from polars_imb.metrics.statistics import Confusion
 
 type Sums = tuple[Floats, Floats]  # of the negatives and of the positives: (bins, then terms) x replicates
 
@@ -50,6 +51,30 @@ class BinaryReplicator:
     @property
     def class_masses(self) -> list[Floats]:
         return [side.mass for side in self._sides]
+
+    @property
+    def top_masses(self) -> list[Floats]:
+        """Like `class_masses`, among the highest scores: as much mass as the positives have."""
+        neg, pos = (side[: self.width, 0] for side in self.original)
+        top = np.arange(len(self.original[0])) <= np.searchsorted(np.cumsum(neg + pos), pos.sum())
+        return [np.bincount(side.blocks, top @ side.matrix, len(side.mass)) for side in self._sides]
+
+    def at_precision_band(self, z: float, unit: Floats) -> Floats:
+        """Requests x 2: at the last threshold that surely meets a precision floor, and the last that may.
+
+        Resampling misjudges such a cut, since it cannot put a negative among a run of top positives. `unit`
+        is the typical mass of an independent unit in each class.
+        """
+        t = tally_of(self._scores, *(side[: self.width] for side in self.original[::-1]))
+        flagged, found = t.pos_above + t.neg_above, np.full((len(self._requests), 2), np.nan)
+        for number, request in enumerate(self._requests):
+            if request.cut is not None and request.cut.kind == "precision":
+                p = request.cut.value
+                error = np.sqrt(flagged * p * (1 - p) * (p * unit[0] + (1 - p) * unit[1]))
+                meets = t.pos_above - p * flagged >= np.array([z, -z]) * error
+                tp, fp = (np.max(above * meets, axis=0) for above in (t.pos_above, t.neg_above))
+                found[number] = request.apply(Confusion.of_flagged(tp, fp, t.all_pos[0], t.all_neg[0]))
+        return found
 
     def sums(self, counts: Floats) -> Sums:
         neg, pos = (side.matrix @ counts[side.blocks] for side in self._sides)

@@ -38,11 +38,17 @@ class Replicates:
 
     def with_extra_rows(self, units: float) -> Floats:
         """By each of four ways to add this many units of one class at one end of the scores."""
-        squares, totals = self._class_squares, self._class_totals
-        typical = np.where(totals > 0, squares, squares.sum()) / np.where(totals > 0, totals, totals.sum())
-        return self._recentred(
-            self._values([model.with_extra_rows(list(units * typical)) for model in self._models])
-        )
+        sums = [model.with_extra_rows(list(units * self._typical)) for model in self._models]
+        return self._recentred(self._values(sums))
+
+    def at_precision_band(self, model: int, z: float) -> Floats:
+        """By request, then by each side of the band. Undefined for other cuts."""
+        unit = np.ones(2)
+        if not self.blocks.interchangeable:
+            masses = self._models[model].top_masses
+            totals = np.array([mass.sum() for mass in masses])
+            unit = np.where(totals > 0, self._squares(masses) / np.maximum(totals, 1e-300), self._typical)
+        return self._models[model].at_precision_band(z, unit)
 
     @cached_property
     def class_units(self) -> Floats:
@@ -112,10 +118,19 @@ class Replicates:
 
     @cached_property
     def _class_squares(self) -> Floats:
+        return self._squares(self._models[0].class_masses)
+
+    @cached_property
+    def _typical(self) -> Floats:
+        """The mass of a unit in each class."""
+        squares, totals = self._class_squares, self._class_totals
+        return np.where(totals > 0, squares, squares.sum()) / np.where(totals > 0, totals, totals.sum())
+
+    def _squares(self, masses: Sequence[Floats]) -> Floats:
         """Each class's sum of squared unit masses. Within dealt blocks it shows in the blocks' spread."""
         units, stratum = self.blocks.units, self.blocks.stratum
         squares = []
-        for mass in self._models[0].class_masses:
+        for mass in masses:
             mean = np.bincount(stratum, mass)[stratum] / np.bincount(stratum, units)[stratum]
             squares.append(((mass - units * mean) ** 2 + units * mean**2).sum())
         return np.array(squares)

@@ -41,6 +41,7 @@ class Resampler:
         self._requests = requests = by_model[0]
         self._filled = view.counts["total_weight"].to_numpy() > 0
         self._low, self._high = np.array([request.metric.range for request in requests]).T
+        self._floored = np.array([bool(each.cut and each.cut.kind == "precision") for each in requests])
         self._seeds = [_seed(settings.seed, key) for key in view.keys.rows() or [()]]
         self._redraw = settings.method == "auto" and reading.cluster is None and not settings.fixed_classes
         plain = reading.weight is None and reading.cluster is None and not reading.strata
@@ -176,18 +177,19 @@ class Resampler:
         at_an_end = methods.is_flat(np.minimum(estimate - low, high - estimate), estimate)
         blind = at_an_end | methods.is_flat(error, estimate)
         widened = blind | self._too_few(replicates)
-        if not widened.any():
+        if not (widened | self._floored).any():
             return interval
         # Wilson's interval for 3 of 3 is the estimate after z^2 misses are added. That idea fits any metric.
         z = float(methods.critical(confidence))
         known = np.where(blind, methods.percentile(values, confidence), ends)
-        reached = np.column_stack([replicates.with_extra_rows(z * z)[model], *known, estimate])
+        extra = np.where(widened[:, None], replicates.with_extra_rows(z * z)[model], np.nan)
+        reached = np.column_stack([extra, replicates.at_precision_band(model, z), *known, estimate])
         lower, upper = np.fmin.reduce(reached, axis=1), np.fmax.reduce(reached, axis=1)
         implied = np.maximum(estimate - lower, upper - estimate) / z
         score = Interval.of((lower, upper), "score", implied, np.inf)
         # An arbitrary column has no extreme value to add.
         flat_column = Interval.of((lower * np.nan, upper * np.nan), NAMES[2], error, freedom)
-        return interval.unless(widened, score.unless(np.isinf(low), flat_column))
+        return interval.unless(widened | self._floored, score.unless(np.isinf(low), flat_column))
 
 
 def _seed(seed: int, key: tuple[object, ...]) -> int:
