@@ -6,9 +6,9 @@ replicates, chance alone moves an end by about 0.025 standard errors.
 
 import numpy as np
 import polars as pl
+from data import binormal, probability
 
 import polars_imb as imb
-from data import binormal, probability
 
 ROWS, FAST, PLAIN = 10_000, 100_000, 15_000
 
