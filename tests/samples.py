@@ -39,3 +39,16 @@ def binormal(seed, rows, rate, separation=1.8):
     log_odds = np.log(rate / (1 - rate)) + separation * (noise + separation * (label - 0.5))
     score, rival = 1 / (1 + np.exp(-log_odds))
     return pl.DataFrame({"y": label, "score": score, "rival": rival, "w": random.lognormal(0, 1.2, rows)})
+
+
+def write_manual_files(folder):
+    """The files that the manual's examples read."""
+    random, rows = np.random.default_rng(0), 6000
+    card = random.integers(900, size=rows)
+    binormal(0, rows, 0.05).rename({"rival": "challenger"}).with_columns(
+        y=pl.col("y").cast(pl.Int8),
+        country=np.array(["DE", "FR", "UK"])[card % 3],
+        day=pl.date(2026, 3, pl.lit(pl.Series(random.integers(1, 29, rows)))),
+        card=card,
+        amount=random.lognormal(4, 1, rows),
+    ).write_parquet(folder / "preds.parquet")
