@@ -6,13 +6,19 @@ import time
 
 import binary
 import harness
+import tasks
 from timing import extra_gib
 
-SUITES = {"binary": binary.estimates, "intervals": binary.intervals}
+SUITES = {
+    "binary": binary.estimates,
+    "intervals": binary.intervals,
+}
+SUITES |= {name: getattr(tasks, name) for name in ("ranking", "multiclass", "multilabel", "regression")}
+MEMORY = binary.MEMORY | tasks.MEMORY
 
 
 def _memory_row(work: str) -> str:
-    limit, prepare = binary.MEMORY[work]
+    limit, prepare = MEMORY[work]
     call = prepare()
     time.sleep(2)  # lets the allocator return what making the table used
     start = time.perf_counter()
@@ -30,7 +36,7 @@ if __name__ == "__main__":
         if suite == "memory":
             print("\n| Work | Seconds | GiB beyond the input | Target |\n| --- | ---: | ---: | --- |")
             with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-                print(*pool.map(_memory_row, binary.MEMORY, chunksize=1), sep="\n")
+                print(*pool.map(_memory_row, MEMORY, chunksize=1), sep="\n")
             continue
         print(
             "\n| Work | ms | Peer | Peer's ms | Faster by | Target |", "|---|--:|---|--:|--:|---|", sep="\n"

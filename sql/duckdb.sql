@@ -17,8 +17,13 @@ CREATE OR REPLACE MACRO imb._is_number(x) AS
 COMMENT ON MACRO imb._is_number IS
     'Whether the type is numeric. This is known before any row is read, so the other branch costs nothing.';
 
+CREATE OR REPLACE MACRO imb._trimmed(words) AS
+    trim(words, e' \t\r\n' || chr(160));
+COMMENT ON MACRO imb._trimmed IS
+    'Text without its outer spaces.';
+
 CREATE OR REPLACE MACRO imb._word(label) AS
-    list_transform([lower(trim(CAST(label AS VARCHAR), e' \t\r\n' || chr(160)))], lambda imb_text: CASE
+    list_transform([lower(imb._trimmed(CAST(label AS VARCHAR)))], lambda imb_text: CASE
         WHEN imb_text IN ('', 'nan') THEN NULL
         WHEN imb_text = 'true' THEN '1.0'
         WHEN imb_text = 'false' THEN '0.0'
@@ -384,6 +389,15 @@ CREATE OR REPLACE MACRO imb.fbeta(label, score, threshold := NULL, beta := NULL,
     END;
 COMMENT ON MACRO imb.fbeta IS
     'Like F1, with recall counting `beta` times as much as precision. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.jaccard(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_pos + c.false_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.jaccard IS
+    'Of the rows that are positive or flagged, the share that are both. Without a threshold, score holds hard predictions.';
 
 CREATE OR REPLACE MACRO imb.balanced_accuracy(label, score, threshold := NULL, weight := NULL,
         positive := NULL) AS
@@ -1429,6 +1443,23 @@ CREATE OR REPLACE MACRO imb.fbeta(source, label, score, threshold := NULL, k := 
 COMMENT ON MACRO TABLE imb.fbeta IS
     'Like F1, with recall counting `beta` times as much as precision. Give one cut. Without any, score holds hard predictions.';
 
+CREATE OR REPLACE MACRO imb.jaccard(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        true_pos / nullif(true_pos + false_pos + false_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        pos_above / nullif(pos_above + neg_above + imb._rest(all_pos, pos_above), 0), 
+        all_pos * 0 / nullif(all_pos * 0 + all_neg * 0 + all_pos, 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.jaccard IS
+    'Of the rows that are positive or flagged, the share that are both. Give one cut. Without any, score holds hard predictions.';
+
 CREATE OR REPLACE MACRO imb.balanced_accuracy(source, label, score, threshold := NULL, k := NULL,
         fraction := NULL, "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL,
         positive := NULL, "by" := {}) AS TABLE
@@ -1715,6 +1746,2789 @@ CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, we
     ORDER BY segment_keys, place;
 COMMENT ON MACRO TABLE imb.evaluate IS
     'The default metrics for rare positives, one row for each segment and metric. A threshold adds more.';
+
+-- ====================================================================================================
+-- Regression.
+
+CREATE OR REPLACE MACRO imb._errors(source, label, prediction, weight, "by") AS TABLE
+    WITH imb_read AS NOT MATERIALIZED (
+        SELECT
+            "by" AS segment_keys,
+            CAST(imb._score(label) AS DOUBLE) AS given,
+            CAST(imb._score(prediction) AS DOUBLE) AS predicted,
+            imb._mass(weight) AS mass
+        FROM query_table(source)
+    )
+    SELECT
+        *,
+        given IS NOT NULL AND predicted IS NOT NULL AND mass IS NOT NULL AS usable,
+        CASE WHEN given IS NOT NULL AND predicted IS NOT NULL AND mass IS NOT NULL AND mass > 0 THEN given END AS actual
+    FROM imb_read;
+COMMENT ON MACRO TABLE imb._errors IS
+    'Every row, with its checked values.';
+
+CREATE OR REPLACE MACRO imb._mae(mass, actual, predicted) AS
+    CASE WHEN abs(
+    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+COMMENT ON MACRO imb._mae IS
+    'Aggregate: mae of checked columns.';
+
+CREATE OR REPLACE MACRO imb.mae(label, prediction, weight := NULL) AS
+    imb._mae(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.mae IS
+    'The mean absolute error.';
+
+CREATE OR REPLACE MACRO imb.mae(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) AS absolute_error_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(absolute_error_sum) < CAST('inf' AS DOUBLE) THEN absolute_error_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.mae IS
+    'The mean absolute error.';
+
+CREATE OR REPLACE MACRO imb._mse(mass, actual, predicted) AS
+    CASE WHEN abs(
+    sum(mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+COMMENT ON MACRO imb._mse IS
+    'Aggregate: mse of checked columns.';
+
+CREATE OR REPLACE MACRO imb.mse(label, prediction, weight := NULL) AS
+    imb._mse(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.mse IS
+    'The mean squared error.';
+
+CREATE OR REPLACE MACRO imb.mse(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) AS squared_error_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(squared_error_sum) < CAST('inf' AS DOUBLE) THEN squared_error_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.mse IS
+    'The mean squared error.';
+
+CREATE OR REPLACE MACRO imb._rmse(mass, actual, predicted) AS
+    sqrt(CASE WHEN abs(
+    sum(mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END);
+COMMENT ON MACRO imb._rmse IS
+    'Aggregate: rmse of checked columns.';
+
+CREATE OR REPLACE MACRO imb.rmse(label, prediction, weight := NULL) AS
+    imb._rmse(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.rmse IS
+    'The root of the mean squared error.';
+
+CREATE OR REPLACE MACRO imb.rmse(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) AS squared_error_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sqrt(CASE WHEN abs(squared_error_sum) < CAST('inf' AS DOUBLE) THEN squared_error_sum / nullif(total_mass, 0) END) AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.rmse IS
+    'The root of the mean squared error.';
+
+CREATE OR REPLACE MACRO imb._r2(mass, actual, predicted) AS
+    list_transform([{imb_mass: list(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0),
+        imb_actual: list(actual) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0),
+        imb_predicted: list(predicted) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)}], lambda imb_rows:
+        list_transform([range(1, len(imb_rows.imb_mass) + 1)], lambda imb_places:
+            list_transform([list_min(list_transform(imb_places, lambda imb_at: imb_rows.imb_actual[imb_at]))], lambda imb_least_actual:
+            list_transform([list_max(list_transform(imb_places, lambda imb_at: imb_rows.imb_actual[imb_at]))], lambda imb_most_actual:
+            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at] * imb_rows.imb_actual[imb_at]))], lambda imb_actual_total:
+            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at]))], lambda imb_all_mass:
+            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at] * coalesce(imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual), CAST('inf' AS DOUBLE))))], lambda imb_deviation_sum:
+            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at]))], lambda imb_total_mass:
+            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at] * coalesce((imb_rows.imb_predicted[imb_at] - imb_rows.imb_actual[imb_at]) * (imb_rows.imb_predicted[imb_at] - imb_rows.imb_actual[imb_at]), CAST('inf' AS DOUBLE))))], lambda imb_squared_error_sum:
+            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at] * coalesce((imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual)) * (imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual)), CAST('inf' AS DOUBLE))))], lambda imb_squared_deviation_sum:
+            1 - CASE WHEN abs(imb_squared_error_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_error_sum / nullif(imb_total_mass, 0) END / nullif(CASE WHEN CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END - CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END * CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END > CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END * 1e-12 THEN CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END - CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END * CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END ELSE 0.0 END, 0))[1])[1])[1])[1])[1])[1])[1])[1])[1])[1];
+COMMENT ON MACRO imb._r2 IS
+    'Aggregate: r2 of checked columns.';
+
+CREATE OR REPLACE MACRO imb.r2(label, prediction, weight := NULL) AS
+    imb._r2(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.r2 IS
+    'One minus the mean squared error over the variance of the actuals.';
+
+CREATE OR REPLACE MACRO imb.r2(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN usable AND mass > 0 THEN mass END AS used,
+            min(actual) OVER (PARTITION BY segment_keys) AS least_actual,
+            max(actual) OVER (PARTITION BY segment_keys) AS most_actual
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(used * actual) OVER (PARTITION BY segment_keys) AS actual_total,
+            sum(used) OVER (PARTITION BY segment_keys) AS all_mass
+        FROM imb_step
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(actual - least(greatest(actual_total / all_mass, least_actual), most_actual), CAST('inf' AS DOUBLE))) AS deviation_sum,
+            sum(used) AS total_mass,
+            sum(used * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) AS squared_error_sum,
+            sum(used * coalesce((actual - least(greatest(actual_total / all_mass, least_actual), most_actual)) * (actual - least(greatest(actual_total / all_mass, least_actual), most_actual)), CAST('inf' AS DOUBLE))) AS squared_deviation_sum,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_2
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            1 - CASE WHEN abs(squared_error_sum) < CAST('inf' AS DOUBLE) THEN squared_error_sum / nullif(total_mass, 0) END / nullif(CASE WHEN CASE WHEN abs(squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN squared_deviation_sum / nullif(total_mass, 0) END - CASE WHEN abs(deviation_sum) < CAST('inf' AS DOUBLE) THEN deviation_sum / nullif(total_mass, 0) END * CASE WHEN abs(deviation_sum) < CAST('inf' AS DOUBLE) THEN deviation_sum / nullif(total_mass, 0) END > CASE WHEN abs(squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN squared_deviation_sum / nullif(total_mass, 0) END * 1e-12 THEN CASE WHEN abs(squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN squared_deviation_sum / nullif(total_mass, 0) END - CASE WHEN abs(deviation_sum) < CAST('inf' AS DOUBLE) THEN deviation_sum / nullif(total_mass, 0) END * CASE WHEN abs(deviation_sum) < CAST('inf' AS DOUBLE) THEN deviation_sum / nullif(total_mass, 0) END ELSE 0.0 END, 0) AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.r2 IS
+    'One minus the mean squared error over the variance of the actuals.';
+
+CREATE OR REPLACE MACRO imb._bias(mass, actual, predicted) AS
+    CASE WHEN abs(
+    sum(mass * coalesce(predicted - actual, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce(predicted - actual, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+COMMENT ON MACRO imb._bias IS
+    'Aggregate: bias of checked columns.';
+
+CREATE OR REPLACE MACRO imb.bias(label, prediction, weight := NULL) AS
+    imb._bias(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.bias IS
+    'The mean of prediction minus actual. Above zero, the model predicts too much.';
+
+CREATE OR REPLACE MACRO imb.bias(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(predicted - actual, CAST('inf' AS DOUBLE))) AS error_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(error_sum) < CAST('inf' AS DOUBLE) THEN error_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.bias IS
+    'The mean of prediction minus actual. Above zero, the model predicts too much.';
+
+CREATE OR REPLACE MACRO imb.median_absolute_error(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, (all_pos + all_neg) * 0.5 AS reach
+        FROM imb._tally(source, true, 
+            CASE WHEN (nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) AND (nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) THEN coalesce(nullif(abs(nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') - nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN')), 'NaN'), CAST('inf' AS DOUBLE)) END, weight, NULL, "by", NULL)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN pos + neg > 0 THEN greatest((reach - (pos_above + neg_above - (pos + neg))) / (pos + neg), 0.0) END AS share,
+            pos_above + neg_above >= reach * 0.999999999999e0 AS eligible,
+            (all_pos + all_neg) * 0.500000000001e0 AS reach_2
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN pos + neg > 0 THEN greatest((reach_2 - (pos_above + neg_above - (pos + neg))) / (pos + neg), 0.0) END AS share_2,
+            pos_above + neg_above >= reach_2 * 0.999999999999e0 AS eligible_2
+        FROM imb_step_2
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            min(CASE WHEN eligible THEN CASE WHEN pos_above + neg_above <= reach * 1.000000000001e0 THEN pos_above ELSE pos_above - pos + share * pos END END) AS cut_pos,
+            min(CASE WHEN eligible THEN CASE WHEN pos_above + neg_above <= reach * 1.000000000001e0 THEN neg_above ELSE neg_above - neg + share * neg END END) AS cut_neg,
+            max(CASE WHEN eligible THEN CAST(value AS DOUBLE) END) AS cut_score,
+            max(all_pos) AS pos_total,
+            max(all_neg) AS neg_total,
+            min(CASE WHEN eligible_2 THEN CASE WHEN pos_above + neg_above <= reach_2 * 1.000000000001e0 THEN pos_above ELSE pos_above - pos + share_2 * pos END END) AS cut_pos_2,
+            min(CASE WHEN eligible_2 THEN CASE WHEN pos_above + neg_above <= reach_2 * 1.000000000001e0 THEN neg_above ELSE neg_above - neg + share_2 * neg END END) AS cut_neg_2,
+            max(CASE WHEN eligible_2 THEN CAST(value AS DOUBLE) END) AS cut_score_2
+        FROM imb_step_3
+        GROUP BY segment
+    ),
+    imb_derived AS NOT MATERIALIZED (
+        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        FROM imb_reduced
+    ),
+    imb_derived_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg,
+            cut_pos_2 AS true_pos_2,
+            cut_neg_2 AS false_pos_2
+        FROM imb_derived
+    ),
+    imb_derived_3 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN true_pos_2 >= 0 THEN CASE WHEN pos_total - true_pos_2 > pos_total * 1e-12 THEN pos_total - true_pos_2 ELSE 0.0 END END AS false_neg_2,
+            CASE WHEN false_pos_2 >= 0 THEN CASE WHEN neg_total - false_pos_2 > neg_total * 1e-12 THEN neg_total - false_pos_2 ELSE 0.0 END END AS true_neg_2
+        FROM imb_derived_2
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            CASE WHEN cut_score < CAST('inf' AS DOUBLE) THEN (cut_score + cut_score_2) / 2 END AS estimate
+        FROM imb_derived_3
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM imb._checked(source, true, 
+        CASE WHEN (nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) AND (nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) THEN coalesce(nullif(abs(nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') - nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN')), 'NaN'), CAST('inf' AS DOUBLE)) END, weight, NULL, "by")
+    LEFT JOIN imb_found USING (segment)
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.median_absolute_error IS
+    'The median of the absolute errors.';
+
+CREATE OR REPLACE MACRO imb._max_error(mass, actual, predicted) AS
+    CASE WHEN CASE WHEN abs(
+    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END >= 0 THEN 
+    max(abs(predicted - actual)) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) END;
+COMMENT ON MACRO imb._max_error IS
+    'Aggregate: max_error of checked columns.';
+
+CREATE OR REPLACE MACRO imb.max_error(label, prediction, weight := NULL) AS
+    imb._max_error(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.max_error IS
+    'The largest absolute error. It has no interval, since no resample can exceed it.';
+
+CREATE OR REPLACE MACRO imb.max_error(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) AS absolute_error_sum,
+            sum(used) AS total_mass,
+            max(abs(predicted - actual)) AS largest_error,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN CASE WHEN abs(absolute_error_sum) < CAST('inf' AS DOUBLE) THEN absolute_error_sum / nullif(total_mass, 0) END >= 0 THEN largest_error END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.max_error IS
+    'The largest absolute error. It has no interval, since no resample can exceed it.';
+
+CREATE OR REPLACE MACRO imb._mape(mass, actual, predicted) AS
+    CASE WHEN abs(
+    sum(mass * coalesce(abs((predicted - actual) / nullif(actual, 0)), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce(abs((predicted - actual) / nullif(actual, 0)), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+COMMENT ON MACRO imb._mape IS
+    'Aggregate: mape of checked columns.';
+
+CREATE OR REPLACE MACRO imb.mape(label, prediction, weight := NULL) AS
+    imb._mape(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.mape IS
+    'The mean of absolute error over absolute actual, as a fraction.';
+
+CREATE OR REPLACE MACRO imb.mape(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(abs((predicted - actual) / nullif(actual, 0)), CAST('inf' AS DOUBLE))) AS relative_error_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(relative_error_sum) < CAST('inf' AS DOUBLE) THEN relative_error_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.mape IS
+    'The mean of absolute error over absolute actual, as a fraction.';
+
+CREATE OR REPLACE MACRO imb._smape(mass, actual, predicted) AS
+    CASE WHEN abs(
+    sum(mass * coalesce(CASE WHEN abs(actual) + abs(predicted) > 0 THEN 2 * abs(predicted - actual) / (abs(actual) + abs(predicted)) ELSE 0.0 END, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce(CASE WHEN abs(actual) + abs(predicted) > 0 THEN 2 * abs(predicted - actual) / (abs(actual) + abs(predicted)) ELSE 0.0 END, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+COMMENT ON MACRO imb._smape IS
+    'Aggregate: smape of checked columns.';
+
+CREATE OR REPLACE MACRO imb.smape(label, prediction, weight := NULL) AS
+    imb._smape(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.smape IS
+    'The mean of absolute error over the mean size of actual and prediction. Two zeros count as no error.';
+
+CREATE OR REPLACE MACRO imb.smape(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(CASE WHEN abs(actual) + abs(predicted) > 0 THEN 2 * abs(predicted - actual) / (abs(actual) + abs(predicted)) ELSE 0.0 END, CAST('inf' AS DOUBLE))) AS symmetric_error_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(symmetric_error_sum) < CAST('inf' AS DOUBLE) THEN symmetric_error_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.smape IS
+    'The mean of absolute error over the mean size of actual and prediction. Two zeros count as no error.';
+
+CREATE OR REPLACE MACRO imb._wape(mass, actual, predicted) AS
+    CASE WHEN abs(
+    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END / nullif(CASE WHEN abs(
+    sum(mass * coalesce(abs(actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce(abs(actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END, 0);
+COMMENT ON MACRO imb._wape IS
+    'Aggregate: wape of checked columns.';
+
+CREATE OR REPLACE MACRO imb.wape(label, prediction, weight := NULL) AS
+    imb._wape(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE));
+COMMENT ON MACRO imb.wape IS
+    'The sum of absolute errors over the sum of absolute actuals.';
+
+CREATE OR REPLACE MACRO imb.wape(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) AS absolute_error_sum,
+            sum(used) AS total_mass,
+            sum(used * coalesce(abs(actual), CAST('inf' AS DOUBLE))) AS absolute_actual_sum,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(absolute_error_sum) < CAST('inf' AS DOUBLE) THEN absolute_error_sum / nullif(total_mass, 0) END / nullif(CASE WHEN abs(absolute_actual_sum) < CAST('inf' AS DOUBLE) THEN absolute_actual_sum / nullif(total_mass, 0) END, 0) AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.wape IS
+    'The sum of absolute errors over the sum of absolute actuals.';
+
+CREATE OR REPLACE MACRO imb._pinball_loss(mass, actual, predicted, alpha) AS
+    CASE WHEN abs(
+    sum(mass * coalesce(CASE WHEN predicted - actual > 0 THEN predicted - actual - (predicted - actual) * alpha ELSE (-(predicted - actual)) * alpha END, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
+    sum(mass * coalesce(CASE WHEN predicted - actual > 0 THEN predicted - actual - (predicted - actual) * alpha ELSE (-(predicted - actual)) * alpha END, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
+    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+COMMENT ON MACRO imb._pinball_loss IS
+    'Aggregate: pinball_loss of checked columns.';
+
+CREATE OR REPLACE MACRO imb.pinball_loss(label, prediction, alpha := 0.5, weight := NULL) AS
+    CASE
+        WHEN NOT coalesce(alpha >= 0 AND alpha <= 1, false)
+            THEN error('alpha must be between 0 and 1')
+        ELSE imb._pinball_loss(imb._mass(weight), CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE), alpha)
+    END;
+COMMENT ON MACRO imb.pinball_loss IS
+    'The mean loss of a forecast of the quantile `alpha`.';
+
+CREATE OR REPLACE MACRO imb.pinball_loss(source, label, prediction, alpha := 0.5, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._errors(source, label, prediction, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(CASE WHEN predicted - actual > 0 THEN predicted - actual - (predicted - actual) * alpha ELSE (-(predicted - actual)) * alpha END, CAST('inf' AS DOUBLE))) AS pinball_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(pinball_sum) < CAST('inf' AS DOUBLE) THEN pinball_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(alpha >= 0 AND alpha <= 1, false)
+            THEN error('alpha must be between 0 and 1')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.pinball_loss IS
+    'The mean loss of a forecast of the quantile `alpha`.';
+
+-- ====================================================================================================
+-- Ranking.
+
+CREATE OR REPLACE MACRO imb._among_ties(amounts, above, tied) AS
+    CASE
+        WHEN list_max(tied) = 1 THEN amounts
+        ELSE list_transform([{sums: list_prepend(0, imb._running(amounts)), starts: above, sizes: tied}], lambda imb_all:
+            list_transform(range(1, len(imb_all.starts) + 1), lambda imb_place:
+                imb_all.sums[CAST(imb_all.starts[imb_place] + imb_all.sizes[imb_place] AS BIGINT) + 1]
+                - imb_all.sums[CAST(imb_all.starts[imb_place] AS BIGINT) + 1]))[1]
+    END;
+COMMENT ON MACRO imb._among_ties IS
+    'For each item of a ranked list, the sum of the amounts of its tie.';
+
+CREATE OR REPLACE MACRO imb._ranks_of(judgment, score) AS
+    list_transform([list({imb_judgment: judgment, imb_score: score} ORDER BY score DESC NULLS LAST)], lambda imb_items:
+    list_transform([list_filter(range(1, len(imb_items) + 2), lambda imb_place:
+        imb_place IN (1, len(imb_items) + 1)
+        OR imb_items[imb_place].imb_score IS DISTINCT FROM imb_items[imb_place - 1].imb_score)], lambda imb_starts:
+    list_transform([{
+        ties: flatten(list_transform(range(1, len(imb_starts)), lambda imb_tie: list_transform(
+            range(imb_starts[imb_tie], imb_starts[imb_tie + 1]), lambda imb_place: imb_tie))),
+        grades: list_transform(imb_items, lambda imb_item: greatest(imb_item.imb_judgment, 0)),
+        results: len(list_filter(imb_items, lambda imb_item: imb_item.imb_score IS NOT NULL))
+    }], lambda imb_of: {
+        grade: imb_of.grades,
+        is_judged: list_transform(imb_items, lambda imb_item: CAST(imb_item.imb_judgment IS NOT NULL AS DOUBLE)),
+        rank: CAST(range(1, len(imb_items) + 1) AS DOUBLE[]),
+        above: list_transform(imb_of.ties, lambda imb_tie: imb_starts[imb_tie] - 1e0),
+        tied: list_transform(imb_of.ties, lambda imb_tie: imb_starts[imb_tie + 1] - imb_starts[imb_tie] + 0e0),
+        ideal_rank: CAST(list_grade_up(list_grade_up(imb_of.grades, 'DESC')) AS DOUBLE[]),
+        retrieved: list_transform(imb_of.ties, lambda imb_tie: imb_of.results + 0e0)
+    })[1])[1])[1];
+COMMENT ON MACRO imb._ranks_of IS
+    'Aggregate: the items of one query by rank, as a struct of lists.';
+
+CREATE OR REPLACE MACRO imb._ranks(source, label, score, query, least_kept) AS TABLE
+    WITH imb_items AS NOT MATERIALIZED (
+        SELECT query AS query_key, imb._score(score) AS value, CAST(imb._score(label) AS DOUBLE) AS judgment
+        FROM query_table(source)
+    ),
+    imb_placed AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            CASE WHEN judgment > 0 THEN judgment ELSE 0 END AS grade,
+            CAST(judgment IS NOT NULL AS INTEGER) AS is_judged,
+            CAST(row_number() OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST) AS DOUBLE) AS place,
+            CAST(rank() OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST) - 1 AS DOUBLE) AS above,
+            CAST(count(*) OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST RANGE CURRENT ROW) AS DOUBLE) AS tied,
+            max(judgment) OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST RANGE CURRENT ROW) AS best_tied,
+            CAST(count(value) OVER (PARTITION BY query_key) AS DOUBLE) AS retrieved
+        FROM imb_items
+    ),
+    imb_ranks AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CAST(row_number() OVER (PARTITION BY query_key ORDER BY grade DESC) AS DOUBLE) AS ideal_place
+        FROM imb_placed
+        WHERE best_tied > least_kept OR place = 1
+    )
+    SELECT *
+    FROM imb_ranks;
+COMMENT ON MACRO TABLE imb._ranks IS
+    'Items by rank, in the ties that hold a grade above least_kept.';
+
+CREATE OR REPLACE MACRO imb._queries(source, label, query, weight, "by") AS TABLE
+    WITH imb_read AS NOT MATERIALIZED (
+        SELECT
+            query AS query_key,
+            "by" AS keys,
+            imb._mass(weight) AS each_mass,
+            CAST(imb._score(label) AS DOUBLE) AS judgment
+        FROM query_table(source)
+    )
+    SELECT
+        query_key,
+        max(keys) AS segment_keys,
+        max(each_mass) AS mass,
+        count(judgment) > 0 AND count(each_mass) > 0 AS usable
+    FROM imb_read
+    GROUP BY query_key
+    HAVING CASE
+        WHEN query_key IS NULL THEN error('query must not be NULL')
+        WHEN min(keys) IS DISTINCT FROM max(keys) OR min(each_mass) < max(each_mass)
+            THEN error('by and weight must have one value for each query')
+        ELSE true
+    END;
+COMMENT ON MACRO TABLE imb._queries IS
+    'A row for each query.';
+
+CREATE OR REPLACE MACRO imb.dcg(label, score, k := CAST('inf' AS DOUBLE), gain := 'exponential') AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN coalesce(gain, '') NOT IN ('exponential', 'linear')
+            THEN error('gain must be one of ''exponential'', ''linear''')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CASE WHEN (gain = 'linear') THEN imb_rows.grade[imb_at] ELSE power(2.0, imb_rows.grade[imb_at]) - 1 END)], lambda imb_gained:
+                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_gained[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_gain:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_tied_gain[imb_at] / imb_rows.tied[imb_at] * 0.6931471805599453e0 / ln(imb_rows.rank[imb_at] + 1) ELSE 0.0 END))], lambda imb_discounted_gain:
+                CASE WHEN imb_discounted_gain < CAST('inf' AS DOUBLE) THEN imb_discounted_gain END)[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.dcg IS
+    'Of one query. The sum of gain over log2(rank + 1). The `gain` is 2^grade - 1, or if `linear` the grade.';
+
+CREATE OR REPLACE MACRO imb.dcg(source, label, score, query, k := CAST('inf' AS DOUBLE),
+        gain := 'exponential', weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN (gain = 'linear') THEN grade ELSE power(2.0, grade) - 1 END AS gained
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, sum(gained) OVER (PARTITION BY query_key ORDER BY above RANGE CURRENT ROW) AS tied_gain
+        FROM imb_step
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(CASE WHEN place <= least(retrieved, k) THEN tied_gain / tied * 0.6931471805599453e0 / ln(place + 1) ELSE 0.0 END) AS discounted_gain
+        FROM imb_step_2
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            CASE WHEN discounted_gain < CAST('inf' AS DOUBLE) THEN discounted_gain END AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS dcg_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_3
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(dcg_sum) < CAST('inf' AS DOUBLE) THEN dcg_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN coalesce(gain, '') NOT IN ('exponential', 'linear')
+            THEN error('gain must be one of ''exponential'', ''linear''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.dcg IS
+    'The mean over queries. The sum of gain over log2(rank + 1). The `gain` is 2^grade - 1, or if `linear` the grade.';
+
+CREATE OR REPLACE MACRO imb.ndcg(label, score, k := CAST('inf' AS DOUBLE), gain := 'exponential') AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN coalesce(gain, '') NOT IN ('exponential', 'linear')
+            THEN error('gain must be one of ''exponential'', ''linear''')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CASE WHEN (gain = 'linear') THEN imb_rows.grade[imb_at] ELSE power(2.0, imb_rows.grade[imb_at]) - 1 END)], lambda imb_gained:
+                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_gained[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_gain:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.ideal_rank[imb_at] <= k THEN imb_gained[imb_at] * 0.6931471805599453e0 / ln(imb_rows.ideal_rank[imb_at] + 1) ELSE 0.0 END))], lambda imb_ideal_gain:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_tied_gain[imb_at] / imb_rows.tied[imb_at] * 0.6931471805599453e0 / ln(imb_rows.rank[imb_at] + 1) ELSE 0.0 END))], lambda imb_discounted_gain:
+                CASE WHEN imb_ideal_gain < CAST('inf' AS DOUBLE) THEN coalesce(CASE WHEN imb_discounted_gain < CAST('inf' AS DOUBLE) THEN imb_discounted_gain END / nullif(imb_ideal_gain, 0), 0.0) END)[1])[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.ndcg IS
+    'Of one query. DCG over that of the ideal order of all judged items.';
+
+CREATE OR REPLACE MACRO imb.ndcg(source, label, score, query, k := CAST('inf' AS DOUBLE),
+        gain := 'exponential', weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN (gain = 'linear') THEN grade ELSE power(2.0, grade) - 1 END AS gained
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, sum(gained) OVER (PARTITION BY query_key ORDER BY above RANGE CURRENT ROW) AS tied_gain
+        FROM imb_step
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(CASE WHEN ideal_place <= k THEN gained * 0.6931471805599453e0 / ln(ideal_place + 1) ELSE 0.0 END) AS ideal_gain,
+            sum(CASE WHEN place <= least(retrieved, k) THEN tied_gain / tied * 0.6931471805599453e0 / ln(place + 1) ELSE 0.0 END) AS discounted_gain
+        FROM imb_step_2
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            CASE WHEN ideal_gain < CAST('inf' AS DOUBLE) THEN coalesce(CASE WHEN discounted_gain < CAST('inf' AS DOUBLE) THEN discounted_gain END / nullif(ideal_gain, 0), 0.0) END AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS ndcg_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_3
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(ndcg_sum) < CAST('inf' AS DOUBLE) THEN ndcg_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN coalesce(gain, '') NOT IN ('exponential', 'linear')
+            THEN error('gain must be one of ''exponential'', ''linear''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.ndcg IS
+    'The mean over queries. DCG over that of the ideal order of all judged items.';
+
+CREATE OR REPLACE MACRO imb.map(label, score, k := CAST('inf' AS DOUBLE), relevance := 0.0) AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
+                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_relevant:
+                list_transform([list_transform(imb_places, lambda imb_at: imb_tied_relevant[imb_at] / imb_rows.tied[imb_at])], lambda imb_chance:
+                list_transform([imb._running(list_transform(imb_places, lambda imb_at: imb_chance[imb_at]))], lambda imb_relevant_so_far:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_chance[imb_at] * (imb_relevant_so_far[imb_at] - imb_chance[imb_at] * (imb_rows.rank[imb_at] - imb_rows.above[imb_at] - 1 + 1) + (imb_rows.rank[imb_at] - imb_rows.above[imb_at] - 1) * (imb_chance[imb_at] * imb_rows.tied[imb_at] - 1) / greatest(imb_rows.tied[imb_at] - 1, 1.0) + 1) / imb_rows.rank[imb_at] ELSE 0.0 END))], lambda imb_precisions:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]))], lambda imb_all_relevant:
+                coalesce(imb_precisions / nullif(imb_all_relevant, 0), 0.0))[1])[1])[1])[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.map IS
+    'Of one query. Average precision: the sum of the precisions at relevant ranks, over all relevant items.';
+
+CREATE OR REPLACE MACRO imb.map(source, label, score, query, k := CAST('inf' AS DOUBLE), relevance := 0.0,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(grade > 0 AND grade >= relevance AS DOUBLE) AS relevant
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(relevant) OVER (PARTITION BY query_key ORDER BY above RANGE CURRENT ROW) AS tied_relevant
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, tied_relevant / tied AS chance
+        FROM imb_step_2
+    ),
+    imb_step_4 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(chance) OVER (PARTITION BY query_key ORDER BY above, place ROWS UNBOUNDED PRECEDING) AS relevant_so_far
+        FROM imb_step_3
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(CASE WHEN place <= least(retrieved, k) THEN chance * (relevant_so_far - chance * (place - above - 1 + 1) + (place - above - 1) * (chance * tied - 1) / greatest(tied - 1, 1.0) + 1) / place ELSE 0.0 END) AS precisions,
+            sum(relevant) AS all_relevant
+        FROM imb_step_4
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT query_key, coalesce(precisions / nullif(all_relevant, 0), 0.0) AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_5 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS map_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_5
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(map_sum) < CAST('inf' AS DOUBLE) THEN map_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.map IS
+    'The mean over queries. Average precision: the sum of the precisions at relevant ranks, over all relevant items.';
+
+CREATE OR REPLACE MACRO imb.mrr(label, score, k := CAST('inf' AS DOUBLE), relevance := 0.0) AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
+                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_relevant:
+                list_transform([list_transform(imb_places, lambda imb_at: least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0))], lambda imb_hazard:
+                list_transform([list_transform(imb_places, lambda imb_at: ln(greatest(1 - imb_hazard[imb_at], 1e-100)))], lambda imb_log_miss:
+                list_transform([imb._running(list_transform(imb_places, lambda imb_at: imb_log_miss[imb_at]))], lambda imb_log_no_hit:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN CASE WHEN imb_log_no_hit[imb_at] - imb_log_miss[imb_at] > -200 THEN imb_hazard[imb_at] * exp(imb_log_no_hit[imb_at] - imb_log_miss[imb_at]) ELSE 0.0 END / imb_rows.rank[imb_at] ELSE 0.0 END))], lambda imb_reciprocal_rank:
+                imb_reciprocal_rank)[1])[1])[1])[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.mrr IS
+    'Of one query. The reciprocal of the rank of the first relevant item.';
+
+CREATE OR REPLACE MACRO imb.mrr(source, label, score, query, k := CAST('inf' AS DOUBLE), relevance := 0.0,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(grade > 0 AND grade >= relevance AS DOUBLE) AS relevant
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(relevant) OVER (PARTITION BY query_key ORDER BY above RANGE CURRENT ROW) AS tied_relevant
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, least(tied_relevant / (above + tied - place + 1), 1.0) AS hazard
+        FROM imb_step_2
+    ),
+    imb_step_4 AS NOT MATERIALIZED (
+        SELECT *, ln(greatest(1 - hazard, 1e-100)) AS log_miss
+        FROM imb_step_3
+    ),
+    imb_step_5 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(log_miss) OVER (PARTITION BY query_key ORDER BY above, place ROWS UNBOUNDED PRECEDING) AS log_no_hit
+        FROM imb_step_4
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(CASE WHEN place <= least(retrieved, k) THEN CASE WHEN log_no_hit - log_miss > -200 THEN hazard * exp(log_no_hit - log_miss) ELSE 0.0 END / place ELSE 0.0 END) AS reciprocal_rank
+        FROM imb_step_5
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT query_key, reciprocal_rank AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_6 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS mrr_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_6
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(mrr_sum) < CAST('inf' AS DOUBLE) THEN mrr_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.mrr IS
+    'The mean over queries. The reciprocal of the rank of the first relevant item.';
+
+CREATE OR REPLACE MACRO imb.hit_rate(label, score, k := CAST('inf' AS DOUBLE), relevance := 0.0) AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
+                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_relevant:
+                list_transform([list_transform(imb_places, lambda imb_at: least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0))], lambda imb_hazard:
+                list_transform([list_transform(imb_places, lambda imb_at: ln(greatest(1 - imb_hazard[imb_at], 1e-100)))], lambda imb_log_miss:
+                list_transform([imb._running(list_transform(imb_places, lambda imb_at: imb_log_miss[imb_at]))], lambda imb_log_no_hit:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN CASE WHEN imb_log_no_hit[imb_at] - imb_log_miss[imb_at] > -200 THEN imb_hazard[imb_at] * exp(imb_log_no_hit[imb_at] - imb_log_miss[imb_at]) ELSE 0.0 END ELSE 0.0 END))], lambda imb_any_hit:
+                least(imb_any_hit, 1.0))[1])[1])[1])[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.hit_rate IS
+    'Of one query. Whether any result is relevant.';
+
+CREATE OR REPLACE MACRO imb.hit_rate(source, label, score, query, k := CAST('inf' AS DOUBLE),
+        relevance := 0.0, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(grade > 0 AND grade >= relevance AS DOUBLE) AS relevant
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(relevant) OVER (PARTITION BY query_key ORDER BY above RANGE CURRENT ROW) AS tied_relevant
+        FROM imb_step
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, least(tied_relevant / (above + tied - place + 1), 1.0) AS hazard
+        FROM imb_step_2
+    ),
+    imb_step_4 AS NOT MATERIALIZED (
+        SELECT *, ln(greatest(1 - hazard, 1e-100)) AS log_miss
+        FROM imb_step_3
+    ),
+    imb_step_5 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(log_miss) OVER (PARTITION BY query_key ORDER BY above, place ROWS UNBOUNDED PRECEDING) AS log_no_hit
+        FROM imb_step_4
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(CASE WHEN place <= least(retrieved, k) THEN CASE WHEN log_no_hit - log_miss > -200 THEN hazard * exp(log_no_hit - log_miss) ELSE 0.0 END ELSE 0.0 END) AS any_hit
+        FROM imb_step_5
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT query_key, least(any_hit, 1.0) AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_6 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS hit_rate_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_6
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(hit_rate_sum) < CAST('inf' AS DOUBLE) THEN hit_rate_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.hit_rate IS
+    'The mean over queries. Whether any result is relevant.';
+
+CREATE OR REPLACE MACRO imb.ranking_precision(label, score, k := CAST('inf' AS DOUBLE), relevance := 0.0) AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
+                list_transform([list_max(list_transform(imb_places, lambda imb_at: imb_rows.retrieved[imb_at]))], lambda imb_results:
+                coalesce(imb_in_top / nullif(CASE WHEN k < CAST('inf' AS DOUBLE) THEN k ELSE imb_results END, 0), 0.0))[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.ranking_precision IS
+    'Of one query. Relevant results over `k`, or without `k` over the number of results.';
+
+CREATE OR REPLACE MACRO imb.ranking_precision(source, label, score, query, k := CAST('inf' AS DOUBLE),
+        relevance := 0.0, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(grade > 0 AND grade >= relevance AS DOUBLE) AS relevant
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(relevant * least(greatest((least(retrieved, k) - above) / tied, 0.0), 1.0)) AS in_top,
+            max(retrieved) AS results
+        FROM imb_step
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            coalesce(in_top / nullif(CASE WHEN k < CAST('inf' AS DOUBLE) THEN k ELSE results END, 0), 0.0) AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS precision_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_2
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(precision_sum) < CAST('inf' AS DOUBLE) THEN precision_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.ranking_precision IS
+    'The mean over queries. Relevant results over `k`, or without `k` over the number of results.';
+
+CREATE OR REPLACE MACRO imb.ranking_recall(label, score, k := CAST('inf' AS DOUBLE), relevance := 0.0) AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]))], lambda imb_all_relevant:
+                coalesce(imb_in_top / nullif(imb_all_relevant, 0), 0.0))[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.ranking_recall IS
+    'Of one query. Relevant results over all relevant items.';
+
+CREATE OR REPLACE MACRO imb.ranking_recall(source, label, score, query, k := CAST('inf' AS DOUBLE),
+        relevance := 0.0, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(grade > 0 AND grade >= relevance AS DOUBLE) AS relevant
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(relevant * least(greatest((least(retrieved, k) - above) / tied, 0.0), 1.0)) AS in_top,
+            sum(relevant) AS all_relevant
+        FROM imb_step
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT query_key, coalesce(in_top / nullif(all_relevant, 0), 0.0) AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS recall_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_2
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(recall_sum) < CAST('inf' AS DOUBLE) THEN recall_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.ranking_recall IS
+    'The mean over queries. Relevant results over all relevant items.';
+
+CREATE OR REPLACE MACRO imb.r_precision(label, score, k := CAST('inf' AS DOUBLE), relevance := 0.0) AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]))], lambda imb_relevant_items:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], least(imb_relevant_items, k)) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]))], lambda imb_all_relevant:
+                coalesce(imb_in_top / nullif(imb_all_relevant, 0), 0.0))[1])[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.r_precision IS
+    'Of one query. Precision at the rank that equals the number of relevant items.';
+
+CREATE OR REPLACE MACRO imb.r_precision(source, label, score, query, k := CAST('inf' AS DOUBLE),
+        relevance := 0.0, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(grade > 0 AND grade >= relevance AS DOUBLE) AS relevant
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT *, sum(relevant) OVER (PARTITION BY query_key) AS relevant_items
+        FROM imb_step
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(relevant * least(greatest((least(retrieved, least(relevant_items, k)) - above) / tied, 0.0), 1.0)) AS in_top,
+            sum(relevant) AS all_relevant
+        FROM imb_step_2
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT query_key, coalesce(in_top / nullif(all_relevant, 0), 0.0) AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS r_precision_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step_3
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(r_precision_sum) < CAST('inf' AS DOUBLE) THEN r_precision_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.r_precision IS
+    'The mean over queries. Precision at the rank that equals the number of relevant items.';
+
+CREATE OR REPLACE MACRO imb.judged(label, score, k := CAST('inf' AS DOUBLE)) AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.is_judged[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
+                list_transform([list_max(list_transform(imb_places, lambda imb_at: imb_rows.retrieved[imb_at]))], lambda imb_results:
+                coalesce(imb_in_top / nullif(least(imb_results, k), 0), 0.0))[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.judged IS
+    'Of one query. The share of results that have a grade.';
+
+CREATE OR REPLACE MACRO imb.judged(source, label, score, query, k := CAST('inf' AS DOUBLE), weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(is_judged * least(greatest((least(retrieved, k) - above) / tied, 0.0), 1.0)) AS in_top,
+            max(retrieved) AS results
+        FROM imb._ranks(source, label, score, query, CAST('-inf' AS DOUBLE))
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT query_key, coalesce(in_top / nullif(least(results, k), 0), 0.0) AS query_value
+        FROM imb_reduced
+    ),
+    imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(query_value, CAST('inf' AS DOUBLE))) AS judged_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(judged_sum) < CAST('inf' AS DOUBLE) THEN judged_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.judged IS
+    'The mean over queries. The share of results that have a grade.';
+
+CREATE OR REPLACE MACRO imb.ranking_roc_auc(label, score, k := CAST('inf' AS DOUBLE), relevance := 0.0) AS
+    CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
+        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
+            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
+                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
+                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_relevant:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) THEN CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) THEN imb_tied_relevant[imb_at] / imb_rows.tied[imb_at] ELSE 0.0 END * (imb_rows.retrieved[imb_at] - CASE WHEN imb_rows.rank[imb_at] <= k THEN imb_rows.rank[imb_at] ELSE (imb_rows.retrieved[imb_at] + k + 1) / 2 END) ELSE 0.0 END))], lambda imb_outranked:
+                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
+                list_transform([list_max(list_transform(imb_places, lambda imb_at: imb_rows.retrieved[imb_at]))], lambda imb_results:
+                (imb_outranked - imb_in_top * (imb_in_top - 1) / 2) / nullif(imb_in_top * (imb_results - imb_in_top), 0))[1])[1])[1])[1])[1])[1])[1]
+    END;
+COMMENT ON MACRO imb.ranking_roc_auc IS
+    'Of one query. The chance that a relevant result outranks another result. Those below `k` tie. Queries that lack either kind are left out.';
+
+CREATE OR REPLACE MACRO imb.ranking_roc_auc(source, label, score, query, k := CAST('inf' AS DOUBLE),
+        relevance := 0.0, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CAST(grade > 0 AND grade >= relevance AS DOUBLE) AS relevant
+        FROM imb._ranks(source, label, score, query, 0)
+    ),
+    imb_step_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(relevant) OVER (PARTITION BY query_key ORDER BY above RANGE CURRENT ROW) AS tied_relevant
+        FROM imb_step
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            sum(CASE WHEN place <= least(retrieved, CAST('inf' AS DOUBLE)) THEN CASE WHEN place <= least(retrieved, CAST('inf' AS DOUBLE)) THEN tied_relevant / tied ELSE 0.0 END * (retrieved - CASE WHEN place <= k THEN place ELSE (retrieved + k + 1) / 2 END) ELSE 0.0 END) AS outranked,
+            sum(relevant * least(greatest((least(retrieved, CAST('inf' AS DOUBLE)) - above) / tied, 0.0), 1.0)) AS in_top,
+            max(retrieved) AS results
+        FROM imb_step_2
+        GROUP BY query_key
+    ),
+    imb_valued AS NOT MATERIALIZED (
+        SELECT
+            query_key,
+            (outranked - in_top * (in_top - 1) / 2) / nullif(in_top * (results - in_top), 0) AS query_value
+        FROM imb_reduced
+    ),
+    imb_step_3 AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * query_value) AS roc_auc_sum,
+            sum(used * (query_value * 0 + 1)) AS roc_auc_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows,
+            sum(used) AS total_mass
+        FROM imb_step_3
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            roc_auc_sum / nullif(roc_auc_mass, 0) AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced_2
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
+            THEN error('relevance must be finite and not negative')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.ranking_roc_auc IS
+    'The mean over queries. The chance that a relevant result outranks another result. Those below `k` tie. Queries that lack either kind are left out.';
+
+-- ====================================================================================================
+-- Multiclass and multilabel.
+
+CREATE OR REPLACE MACRO imb._class_key(name) AS
+    nullif(nullif(CASE
+        WHEN contains(name, '.0') THEN regexp_replace(lower(imb._trimmed(name)), '^(-?\d+)\.0$', '\1')
+        ELSE lower(imb._trimmed(name))
+    END, ''), 'nan');
+COMMENT ON MACRO imb._class_key IS
+    'One spelling for each class, whatever its case or padding. NULL where it is missing.';
+
+CREATE OR REPLACE MACRO imb._class_keys(names) AS
+    list_distinct(list_transform(names, lambda imb_name: imb._class_key(imb_name)));
+COMMENT ON MACRO imb._class_keys IS
+    'The set of classes in a list of names.';
+
+CREATE OR REPLACE MACRO imb._by_class(given) AS
+    CASE WHEN regexp_matches(typeof(given), '^(STRUCT|MAP)') THEN TRY_CAST(given AS MAP(VARCHAR, DOUBLE)) END;
+COMMENT ON MACRO imb._by_class IS
+    'A struct or map of numbers by class, as a map. NULL for any other type.';
+
+CREATE OR REPLACE MACRO imb._scores_by_class(given) AS
+    coalesce(imb._by_class(given), error('scores need a column for each class, as {class: column}'));
+COMMENT ON MACRO imb._scores_by_class IS
+    'A struct or map of scores by class, as a map, or an error.';
+
+CREATE OR REPLACE MACRO imb._is_complete(numbers) AS
+    list_count(numbers) = len(numbers) AND NOT isnan(list_max(numbers));
+COMMENT ON MACRO imb._is_complete IS
+    'Whether a list has neither NULL nor NaN.';
+
+CREATE OR REPLACE MACRO imb._members(given, threshold, multilabel) AS
+    CASE
+        WHEN regexp_matches(typeof(given), '^(STRUCT|MAP)') THEN list_transform(
+            [{names: map_keys(imb._by_class(given)), numbers: map_values(imb._by_class(given))}], lambda imb_map: CASE
+                WHEN NOT imb._is_complete(imb_map.numbers) THEN NULL
+                WHEN NOT multilabel THEN list_transform([list_max(imb_map.numbers)], lambda imb_top:
+                    list_where(imb_map.names, list_transform(imb_map.numbers, lambda imb_p: imb_p = imb_top)))[1]
+                ELSE list_where(imb_map.names, list_transform(imb_map.numbers, lambda imb_p: CASE
+                    WHEN threshold IS NULL AND imb_p NOT IN (0, 1, -1)
+                        THEN error('indicator columns hold 0 and 1; scores need a threshold')
+                    WHEN contains(typeof(given), ' FLOAT') THEN imb_p >= CAST(CAST(threshold AS DOUBLE) AS FLOAT)
+                    ELSE imb_p >= coalesce(threshold, 1)
+                END))
+            END)[1]
+        WHEN threshold IS NOT NULL THEN error('a threshold needs scores, as {class: column}')
+        WHEN multilabel != ends_with(typeof(given), ']')
+            THEN error('multilabel takes lists of classes, multiclass takes one class, and both take {class: column}')
+        WHEN multilabel THEN TRY_CAST(given AS VARCHAR[])
+        WHEN given IS NOT NULL THEN [CAST(given AS VARCHAR)]
+    END;
+COMMENT ON MACRO imb._members IS
+    'The names of the classes that a row has, or is given. NULL where a value is missing.';
+
+CREATE OR REPLACE MACRO imb._classes(source, label, prediction, multilabel) AS TABLE
+    WITH imb_seen AS (
+        SELECT DISTINCT
+            coalesce(map_keys(imb._by_class(label)), imb._members(label, NULL, multilabel)) AS labelled,
+            coalesce(map_keys(imb._by_class(prediction)), imb._members(prediction, NULL, multilabel)) AS predicted,
+            CASE
+                WHEN imb._by_class(prediction) IS NOT NULL THEN 2 WHEN imb._by_class(label) IS NOT NULL THEN 1
+            END AS bound_side
+        FROM query_table(source)
+    ),
+    imb_names AS (
+        SELECT unnest(labelled) AS spelled, 1 AS side, bound_side FROM imb_seen
+        UNION ALL SELECT unnest(predicted), 2, bound_side FROM imb_seen
+    )
+    SELECT imb._class_key(spelled) AS class_key, first(imb._trimmed(spelled) ORDER BY side, spelled) AS class_name
+    FROM imb_names
+    GROUP BY class_key
+    HAVING class_key IS NOT NULL AND CASE
+        WHEN max(bound_side) IS NULL OR bool_or(side = bound_side) THEN true
+        ELSE error(concat('every class that occurs needs a column. Found ', class_key))
+    END;
+COMMENT ON MACRO TABLE imb._classes IS
+    'The classes that occur or have columns.';
+
+CREATE OR REPLACE MACRO imb._class_counts(source, label, prediction, threshold, weight, "by", multilabel, average) AS TABLE
+    WITH imb_patterns AS MATERIALIZED (
+        SELECT segment_keys, imb._class_keys(labelled) AS truths, imb._class_keys(predicted) AS flags, mass, row_count,
+            coalesce(mass >= 0 AND len(truths) >= CAST(NOT multilabel AS INTEGER)
+                AND len(flags) >= CAST(NOT multilabel AS INTEGER), false) AS usable
+        FROM (
+            SELECT segment_keys, labelled, predicted, sum(row_mass) AS mass, count(*) AS row_count
+            FROM (
+                SELECT "by" AS segment_keys, imb._members(label, NULL, multilabel) AS labelled,
+                    imb._members(prediction, threshold, multilabel) AS predicted, imb._mass(weight) AS row_mass
+                FROM query_table(source))
+            GROUP BY segment_keys, labelled, predicted, row_mass IS NULL)
+    ),
+    imb_segments AS (
+        SELECT segment_keys,
+            CAST(coalesce(sum(row_count) FILTER (usable), 0) AS BIGINT) AS n,
+            CAST(coalesce(sum(row_count) FILTER (NOT usable), 0) AS BIGINT) AS dropped,
+            coalesce(sum(mass) FILTER (usable), 0) AS total_weight
+        FROM imb_patterns GROUP BY segment_keys
+    ),
+    imb_known AS MATERIALIZED (FROM imb._classes(source, label, prediction, multilabel)),
+    imb_used AS (
+        -- Classes that tie for the highest score share their row.
+        SELECT *, list_intersect(truths, flags) AS hits, CASE WHEN multilabel THEN mass ELSE mass / len(flags) END AS part
+        FROM imb_patterns WHERE usable AND mass > 0
+    ),
+    imb_sums AS (
+        SELECT segment_keys, class_key, sum(actual) AS actual, sum(flagged) AS flagged, sum(hit) AS hit
+        FROM (
+            SELECT segment_keys, unnest(truths) AS class_key, mass AS actual, 0 AS flagged, 0 AS hit FROM imb_used
+            UNION ALL SELECT segment_keys, unnest(flags), 0, part, 0 FROM imb_used
+            UNION ALL SELECT segment_keys, unnest(hits), 0, 0, part FROM imb_used)
+        GROUP BY ALL
+    )
+    SELECT s.*, CASE WHEN average IS NULL THEN class_name END AS class,
+        coalesce(m.actual, 0) AS actual, coalesce(m.flagged, 0) AS flagged, coalesce(m.hit, 0) AS hit,
+        total_weight AS total,
+        CASE WHEN average IS NULL THEN 1 ELSE (SELECT count(*) FROM imb_known) END AS classes,
+        CASE WHEN average = 'weighted' THEN coalesce(m.actual, 0) ELSE 1 END AS share
+    FROM imb_segments s
+    LEFT JOIN imb_known k ON true
+    LEFT JOIN imb_sums m ON m.segment_keys IS NOT DISTINCT FROM s.segment_keys AND m.class_key = k.class_key
+    WHERE average IS DISTINCT FROM 'samples'
+    UNION ALL
+    SELECT s.*, NULL, len(truths), len(flags), len(hits), (SELECT count(*) FROM imb_known), 1, mass
+    FROM imb_segments s LEFT JOIN imb_used u ON u.segment_keys IS NOT DISTINCT FROM s.segment_keys
+    WHERE average = 'samples';
+COMMENT ON MACRO TABLE imb._class_counts IS
+    'The masses of each class in each segment; or for the average over samples, the counts of each kind of row.';
+
+CREATE OR REPLACE MACRO imb._class_scores(source, label, score, weight, "by") AS TABLE
+    WITH imb_read AS (
+        SELECT "by" AS segment_keys, imb._mass(weight) AS mass, imb._scores_by_class(score) AS by_class,
+            imb._members(label, NULL, false)[1] AS spelled
+        FROM query_table(source)
+    )
+    SELECT *, map_values(by_class) AS scores,
+        coalesce(mass >= 0 AND imb._class_key(spelled) IS NOT NULL AND imb._is_complete(scores), false) AS usable,
+        CASE WHEN usable THEN coalesce(
+            by_class[spelled],
+            scores[list_position(list_transform(map_keys(by_class), lambda imb_name: imb._class_key(imb_name)), imb._class_key(spelled))],
+            error(concat('every class that occurs needs a column. Found ', spelled))) END AS true_score
+    FROM imb_read;
+COMMENT ON MACRO TABLE imb._class_scores IS
+    'Every row, with its scores and that of its own class.';
+
+CREATE OR REPLACE MACRO imb._class_pairs(source, label, score, weight, "by", multilabel, average) AS TABLE
+    WITH imb_read AS (
+        SELECT "by" AS segment_keys, imb._mass(weight) AS mass, imb._scores_by_class(score) AS by_class,
+            imb._class_keys(imb._members(label, NULL, multilabel)) AS truths
+        FROM query_table(source)
+    ),
+    imb_long AS (
+        SELECT *, unnest(map_keys(by_class)) AS spelled, unnest(map_values(by_class)) AS class_score,
+            generate_subscripts(map_keys(by_class), 1) AS class_place,
+            coalesce(mass >= 0 AND len(truths) >= CAST(NOT multilabel AS INTEGER)
+                AND imb._is_complete(map_values(by_class)), false) AS usable
+        FROM imb_read
+    )
+    SELECT {segment_keys: segment_keys, class: CASE WHEN average IS DISTINCT FROM 'micro' THEN spelled END} AS pair,
+        list_contains(truths, class_key) AS is_member, class_score, CASE WHEN usable THEN mass END AS pair_mass,
+        usable, average IS DISTINCT FROM 'micro' OR class_place = 1 AS counts_row
+    FROM imb_long JOIN imb._classes(source, label, score, multilabel) ON class_key = imb._class_key(spelled);
+COMMENT ON MACRO TABLE imb._class_pairs IS
+    'A row for each pair of a row and a class, as a table of two classes.';
+
+CREATE OR REPLACE MACRO imb._class_supports(pairs, average) AS TABLE
+    SELECT pair, pair.segment_keys AS segment_keys, CASE WHEN average IS NULL THEN pair.class END AS class,
+        count(*) FILTER (usable AND counts_row) AS n, count(*) FILTER (NOT usable AND counts_row) AS dropped,
+        -- Only whether it is above 0 counts, and that must not differ by rounding between classes.
+        coalesce(max(pair_mass), 0) AS total_weight,
+        coalesce(sum(pair_mass) FILTER (is_member), 0) AS actual,
+        CASE WHEN average = 'weighted' THEN actual ELSE 1 END AS share
+    FROM query_table(pairs)
+    GROUP BY pair;
+COMMENT ON MACRO TABLE imb._class_supports IS
+    'The counts of each class among pairs.';
+
+CREATE OR REPLACE MACRO imb.multiclass_precision(source, label, prediction, average := NULL, weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN coalesce(hit / nullif(hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END, 0), 0.0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE all_hit / nullif(all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_precision IS
+    'The share of flagged rows that are positive. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multiclass_recall(source, label, prediction, average := NULL, weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN coalesce(hit / nullif(hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END, 0), 0.0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE all_hit / nullif(all_hit + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_recall IS
+    'The share of positives that are flagged. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multiclass_specificity(source, label, prediction, average := NULL, weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END / nullif(CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END + CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END, 0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE CASE WHEN cells - (all_actual + all_flagged - all_hit) > cells * 1e-12 THEN cells - (all_actual + all_flagged - all_hit) ELSE 0.0 END / nullif(CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END + CASE WHEN cells - (all_actual + all_flagged - all_hit) > cells * 1e-12 THEN cells - (all_actual + all_flagged - all_hit) ELSE 0.0 END, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_specificity IS
+    'The share of negatives that are not flagged. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multiclass_f1(source, label, prediction, average := NULL, weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN (hit + hit * 1 * 1) / nullif((hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END) * 1 * 1 + (hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END), 0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE (all_hit + all_hit * 1 * 1) / nullif((all_hit + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END) * 1 * 1 + (all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END), 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_f1 IS
+    'The harmonic mean of precision and recall. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multiclass_fbeta(source, label, prediction, beta := NULL, average := NULL,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN (hit + hit * beta * beta) / nullif((hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END) * beta * beta + (hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END), 0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE (all_hit + all_hit * beta * beta) / nullif((all_hit + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END) * beta * beta + (all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END), 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(beta >= 0 AND beta < CAST('inf' AS DOUBLE), false)
+            THEN error('beta must be finite and not negative')
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_fbeta IS
+    'Like F1, with recall counting `beta` times as much as precision. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multiclass_jaccard(source, label, prediction, average := NULL, weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN hit / nullif(hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END, 0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE all_hit / nullif(all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_jaccard IS
+    'Of the rows that are positive or flagged, the share that are both. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multiclass_roc_auc(source, label, score, max_fpr := 1.0, raw := false,
+        average := NULL, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_pairs AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._class_pairs(source, label, score, weight, "by", false, average)
+    ),
+    imb_sums AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._class_supports('imb_pairs', average)
+    ),
+    imb_curves AS NOT MATERIALIZED (
+        SELECT imb_sums.*, estimate AS curve
+        FROM imb_sums JOIN imb.roc_auc('imb_pairs', is_member, class_score, max_fpr := max_fpr, raw := raw, weight := pair_mass, by := {pair: pair}) USING (pair)
+    ),
+    imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN actual > 0 THEN curve END AS class_value
+        FROM imb_curves
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(curve) AS only_curve
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE only_curve END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(max_fpr > 0 AND max_fpr <= 1, false)
+            THEN error('max_fpr must be above 0 and at most 1')
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_roc_auc IS
+    'The chance that a positive outscores a negative; a tie counts half. With `max_fpr`, the area up to that false positive rate, standardised so that chance is 0.5, unless `raw`. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multiclass_average_precision(source, label, score, average := NULL,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_pairs AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._class_pairs(source, label, score, weight, "by", false, average)
+    ),
+    imb_sums AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._class_supports('imb_pairs', average)
+    ),
+    imb_curves AS NOT MATERIALIZED (
+        SELECT imb_sums.*, estimate AS curve
+        FROM imb_sums JOIN imb.average_precision('imb_pairs', is_member, class_score, weight := pair_mass, by := {pair: pair}) USING (pair)
+    ),
+    imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN actual > 0 THEN curve END AS class_value
+        FROM imb_curves
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(curve) AS only_curve
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE only_curve END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_average_precision IS
+    'The mean, over positives, of the precision at their score. Chance gives the prevalence. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multiclass_accuracy(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, 'micro')
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            all_hit / nullif(all_hit + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END, 0) AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_accuracy IS
+    'The share of rows whose class is predicted.';
+
+CREATE OR REPLACE MACRO imb.multiclass_balanced_accuracy(source, label, prediction, weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(hit / nullif(hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END, 0)) AS all_recall,
+            sum(CAST(actual > 0 AS DOUBLE)) AS all_present
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, 'micro')
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            all_recall / nullif(all_present, 0) AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_balanced_accuracy IS
+    'The mean recall of the classes that occur.';
+
+CREATE OR REPLACE MACRO imb.multiclass_g_mean(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(ln(CASE WHEN hit > 0 THEN hit / nullif(hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END, 0) END)) AS all_log_recall,
+            sum(CAST(actual > 0 AS DOUBLE)) AS all_present,
+            sum(CAST(hit > 0 AS DOUBLE)) AS all_caught
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, 'micro')
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN all_present > 0 THEN CASE WHEN all_caught < all_present THEN 0.0 ELSE exp(all_log_recall / all_present) END END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_g_mean IS
+    'The geometric mean of the recalls of the classes that occur.';
+
+CREATE OR REPLACE MACRO imb.multiclass_mcc(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum((hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END) * (CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END + CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END)) AS all_flag_spread,
+            sum((hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END) * (CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END + CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END)) AS all_label_spread,
+            sum(hit * CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END - CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END * CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END) AS all_covariance
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, 'micro')
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            all_covariance / nullif(sqrt(all_flag_spread * all_label_spread), 0) AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_mcc IS
+    'Matthews'' correlation between predictions and labels.';
+
+CREATE OR REPLACE MACRO imb.multiclass_kappa(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(hit * CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END - CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END * CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END) AS all_covariance,
+            sum((hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END) * (CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END + CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END)) AS all_chance_misses
+        FROM imb._class_counts(source, label, prediction, NULL, weight, "by", false, 'micro')
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            all_covariance / nullif(all_chance_misses, 0) AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multiclass_kappa IS
+    'Cohen''s kappa: agreement between predictions and labels beyond chance.';
+
+CREATE OR REPLACE MACRO imb.top_k_accuracy(source, label, score, k := NULL, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._class_scores(source, label, score, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(least(greatest((k - list_sum(list_transform(scores, lambda imb_p: CAST(imb_p > true_score AS DOUBLE)))) / list_sum(list_transform(scores, lambda imb_p: CAST((imb_p = true_score) AS DOUBLE))), 0.0), 1.0), CAST('inf' AS DOUBLE))) AS top_k_accuracy_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(top_k_accuracy_sum) < CAST('inf' AS DOUBLE) THEN top_k_accuracy_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
+            THEN error('k must be a whole number of at least 1')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.top_k_accuracy IS
+    'The share of rows whose class is among the `k` with the highest scores.';
+
+CREATE OR REPLACE MACRO imb.multiclass_log_loss(source, label, score, eps := 1e-15, weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._class_scores(source, label, score, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(CASE WHEN list_sum(list_transform(scores, lambda imb_p: CAST(imb_p < 0 OR imb_p > 1 AS DOUBLE))) < 1 AND abs(list_sum(list_transform(scores, lambda imb_p: imb_p)) - 1) <= 0.05 THEN -ln(least(greatest(true_score, eps), 1 - CAST(eps AS DOUBLE))) END, CAST('inf' AS DOUBLE))) AS log_loss_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(log_loss_sum) < CAST('inf' AS DOUBLE) THEN log_loss_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(eps > 0 AND eps < 0.5, false)
+            THEN error('eps must be above 0 and below 0.5')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.multiclass_log_loss IS
+    'The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 - `eps`].';
+
+CREATE OR REPLACE MACRO imb.multiclass_brier(source, label, score, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
+        FROM imb._class_scores(source, label, score, weight, "by")
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            sum(used * coalesce(CASE WHEN list_sum(list_transform(scores, lambda imb_p: CAST(imb_p < 0 OR imb_p > 1 AS DOUBLE))) < 1 AND abs(list_sum(list_transform(scores, lambda imb_p: imb_p)) - 1) <= 0.05 THEN greatest(list_sum(list_transform(scores, lambda imb_p: imb_p * imb_p)) - 2 * true_score + 1, 0.0) END, CAST('inf' AS DOUBLE))) AS brier_sum,
+            sum(used) AS total_mass,
+            sum(CAST(usable AS INTEGER)) AS used_rows,
+            sum(CAST(NOT usable AS INTEGER)) AS unused_rows
+        FROM imb_step
+        GROUP BY segment_keys
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            CASE WHEN abs(brier_sum) < CAST('inf' AS DOUBLE) THEN brier_sum / nullif(total_mass, 0) END AS estimate,
+            CAST(used_rows AS BIGINT) AS n,
+            CAST(unused_rows AS BIGINT) AS dropped,
+            total_mass AS total_weight
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.multiclass_brier IS
+    'The mean, over rows, of the sum of squared distances between probabilities and outcomes.';
+
+CREATE OR REPLACE MACRO imb.multilabel_precision(source, label, prediction, average := NULL,
+        threshold := NULL, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN coalesce(hit / nullif(hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END, 0), 0.0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, threshold, weight, "by", true, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE all_hit / nullif(all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted', 'samples')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted'', ''samples''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multilabel_precision IS
+    'The share of flagged rows that are positive. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multilabel_recall(source, label, prediction, average := NULL, threshold := NULL,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN coalesce(hit / nullif(hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END, 0), 0.0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, threshold, weight, "by", true, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE all_hit / nullif(all_hit + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted', 'samples')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted'', ''samples''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multilabel_recall IS
+    'The share of positives that are flagged. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multilabel_specificity(source, label, prediction, average := NULL,
+        threshold := NULL, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END / nullif(CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END + CASE WHEN total - (actual + flagged - hit) > total * 1e-12 THEN total - (actual + flagged - hit) ELSE 0.0 END, 0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, threshold, weight, "by", true, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE CASE WHEN cells - (all_actual + all_flagged - all_hit) > cells * 1e-12 THEN cells - (all_actual + all_flagged - all_hit) ELSE 0.0 END / nullif(CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END + CASE WHEN cells - (all_actual + all_flagged - all_hit) > cells * 1e-12 THEN cells - (all_actual + all_flagged - all_hit) ELSE 0.0 END, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted', 'samples')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted'', ''samples''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multilabel_specificity IS
+    'The share of negatives that are not flagged. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multilabel_f1(source, label, prediction, average := NULL, threshold := NULL,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN (hit + hit * 1 * 1) / nullif((hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END) * 1 * 1 + (hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END), 0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, threshold, weight, "by", true, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE (all_hit + all_hit * 1 * 1) / nullif((all_hit + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END) * 1 * 1 + (all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END), 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted', 'samples')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted'', ''samples''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multilabel_f1 IS
+    'The harmonic mean of precision and recall. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multilabel_fbeta(source, label, prediction, beta := NULL, average := NULL,
+        threshold := NULL, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN (hit + hit * beta * beta) / nullif((hit + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END) * beta * beta + (hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END), 0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, threshold, weight, "by", true, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE (all_hit + all_hit * beta * beta) / nullif((all_hit + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END) * beta * beta + (all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END), 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(beta >= 0 AND beta < CAST('inf' AS DOUBLE), false)
+            THEN error('beta must be finite and not negative')
+        WHEN average NOT IN ('macro', 'micro', 'weighted', 'samples')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted'', ''samples''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multilabel_fbeta IS
+    'Like F1, with recall counting `beta` times as much as precision. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multilabel_jaccard(source, label, prediction, average := NULL, threshold := NULL,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN actual + flagged > 0 THEN hit / nullif(hit + CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END, 0) END AS class_value
+        FROM imb._class_counts(source, label, prediction, threshold, weight, "by", true, average)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(total * classes) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE all_hit / nullif(all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted', 'samples')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted'', ''samples''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multilabel_jaccard IS
+    'Of the rows that are positive or flagged, the share that are both. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multilabel_roc_auc(source, label, score, max_fpr := 1.0, raw := false,
+        average := NULL, weight := NULL, "by" := {}) AS TABLE
+    WITH imb_pairs AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._class_pairs(source, label, score, weight, "by", true, average)
+    ),
+    imb_sums AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._class_supports('imb_pairs', average)
+    ),
+    imb_curves AS NOT MATERIALIZED (
+        SELECT imb_sums.*, estimate AS curve
+        FROM imb_sums JOIN imb.roc_auc('imb_pairs', is_member, class_score, max_fpr := max_fpr, raw := raw, weight := pair_mass, by := {pair: pair}) USING (pair)
+    ),
+    imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN actual > 0 THEN curve END AS class_value
+        FROM imb_curves
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(curve) AS only_curve
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE only_curve END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(max_fpr > 0 AND max_fpr <= 1, false)
+            THEN error('max_fpr must be above 0 and at most 1')
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multilabel_roc_auc IS
+    'The chance that a positive outscores a negative; a tie counts half. With `max_fpr`, the area up to that false positive rate, standardised so that chance is 0.5, unless `raw`. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.multilabel_average_precision(source, label, score, average := NULL,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_pairs AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._class_pairs(source, label, score, weight, "by", true, average)
+    ),
+    imb_sums AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._class_supports('imb_pairs', average)
+    ),
+    imb_curves AS NOT MATERIALIZED (
+        SELECT imb_sums.*, estimate AS curve
+        FROM imb_sums JOIN imb.average_precision('imb_pairs', is_member, class_score, weight := pair_mass, by := {pair: pair}) USING (pair)
+    ),
+    imb_step AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN actual > 0 THEN curve END AS class_value
+        FROM imb_curves
+    ),
+    imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END * class_value) AS value_sum,
+            sum(CASE WHEN (class_value IS NOT NULL) THEN share END) AS class_sum,
+            max(curve) AS only_curve
+        FROM imb_step
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN average IN ('macro', 'weighted', 'samples') THEN value_sum / nullif(class_sum, 0) ELSE only_curve END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, class, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN average NOT IN ('macro', 'micro', 'weighted')
+            THEN error('average must be one of ''macro'', ''micro'', ''weighted''')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.multilabel_average_precision IS
+    'The mean, over positives, of the precision at their score. Chance gives the prevalence. Without an average, a row for each class.';
+
+CREATE OR REPLACE MACRO imb.hamming_loss(source, label, prediction, labels := 0.0, threshold := NULL,
+        weight := NULL, "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            max(total * CASE WHEN labels > 0 THEN labels ELSE classes END) AS cells,
+            sum(actual) AS all_actual,
+            sum(flagged) AS all_flagged,
+            sum(hit) AS all_hit
+        FROM imb._class_counts(source, label, prediction, threshold, weight, "by", true, 'micro')
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            (CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END) / nullif(all_hit + CASE WHEN all_flagged - all_hit > all_flagged * 1e-12 THEN all_flagged - all_hit ELSE 0.0 END + CASE WHEN all_actual - all_hit > all_actual * 1e-12 THEN all_actual - all_hit ELSE 0.0 END + CASE WHEN cells - (all_actual + all_flagged - all_hit) > cells * 1e-12 THEN cells - (all_actual + all_flagged - all_hit) ELSE 0.0 END, 0) AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    WHERE CASE
+        WHEN NOT coalesce(labels >= 0 AND labels <= floor(labels) AND labels < CAST('inf' AS DOUBLE), false)
+            THEN error('labels must be a whole number')
+        ELSE true
+    END
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.hamming_loss IS
+    'The share of pairs of a row and a label that are decided wrongly. `labels` is how many labels there are; by default, as many as occur.';
+
+CREATE OR REPLACE MACRO imb.subset_accuracy(source, label, prediction, threshold := NULL, weight := NULL,
+        "by" := {}) AS TABLE
+    WITH imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            sum(share * coalesce(CAST(CASE WHEN flagged - hit > flagged * 1e-12 THEN flagged - hit ELSE 0.0 END + CASE WHEN actual - hit > actual * 1e-12 THEN actual - hit ELSE 0.0 END < 0.5 AS DOUBLE), CAST('inf' AS DOUBLE))) AS sample_sum,
+            sum(share) AS total_mass
+        FROM imb._class_counts(source, label, prediction, threshold, weight, "by", true, 'samples')
+        GROUP BY segment_keys, class, n, dropped, total_weight
+    ),
+    imb_found AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            class,
+            n,
+            dropped,
+            total_weight,
+            CASE WHEN abs(sample_sum) < CAST('inf' AS DOUBLE) THEN sample_sum / nullif(total_mass, 0) END AS estimate
+        FROM imb_reduced
+    )
+    SELECT segment_keys.*, estimate, n, dropped
+    FROM (SELECT 1) LEFT JOIN imb_found ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')
+    ORDER BY segment_keys, TRY_CAST(class AS DOUBLE), lower(class);
+COMMENT ON MACRO TABLE imb.subset_accuracy IS
+    'The share of rows whose labels are all decided rightly.';
 
 -- ====================================================================================================
 -- Analytic intervals.

@@ -41,6 +41,35 @@ def binormal(seed, rows, rate, separation=1.8):
     return pl.DataFrame({"y": label, "score": score, "rival": rival, "w": random.lognormal(0, 1.2, rows)})
 
 
+def _by_class(prefix, values):
+    return {f"{prefix}_{name}": column for name, column in zip("abcd", values.T, strict=True)}
+
+
+def multiclass(seed, rows):
+    """Four classes of unequal size, with their probabilities and the likeliest."""
+    random, names = np.random.default_rng(seed), np.array(list("abcd"))
+    label = random.choice(4, rows, p=[0.4, 0.25, 0.2, 0.15])
+    odds = np.exp(random.standard_normal((rows, 4)) + 1.2 * np.eye(4)[label])
+    columns = {"y": names[label], "guess": names[odds.argmax(1)], "w": random.choice([0.3, 1, 2.2], rows)}
+    return pl.DataFrame(
+        columns | _by_class("p", odds / odds.sum(1, keepdims=True)) | {"g": np.arange(rows) % 2}
+    )
+
+
+def multilabel(seed, rows):
+    """Four labels, as indicator columns and as lists, with scores and the flags at 0.5."""
+    random = np.random.default_rng(seed)
+    truth = random.random((rows, 4)) < [0.4, 0.3, 0.2, 0.15]
+    scores = np.round(np.clip(random.normal(0.3 + 0.3 * truth, 0.2), 0, 1), 1)
+    sets = {"tags": truth, "guesses": scores >= 0.5}
+    lists = {
+        key: [[name for name, on in zip("abcd", row, strict=True) if on] for row in each]
+        for key, each in sets.items()
+    }
+    columns = _by_class("y", truth) | _by_class("p", scores) | _by_class("f", scores >= 0.5) | lists
+    return pl.DataFrame(columns | {"w": random.choice([0.3, 1, 2.2], rows), "g": np.arange(rows) % 2})
+
+
 def write_manual_files(folder):
     """The files that the manual's examples read."""
     random, rows = np.random.default_rng(0), 6000

@@ -1,8 +1,12 @@
 """Published values and known faults, through every way in."""
 
+import re
+
 import pytest
 import shared
-from ways import check, close
+from ways import check, close, offering
+
+import polars_imb as imb
 
 _NAMES = {"cohen_kappa": "kappa", "partial_auc_mcclish": "roc_auc", "partial_auc_raw": "roc_auc"}
 # Other tests cover these, or the package does not offer them.
@@ -41,18 +45,105 @@ def test_published_binary_values(way):
     check(way, map(_case, entries))
 
 
-def test_known_binary_faults(way):
+def _near(entry, scale=1):
+    return pytest.approx([entry["value"] * scale], abs=entry["abs_tol"] * abs(scale), rel=0)
+
+
+def _entries(*files):
+    return [
+        each
+        for each in shared.entries("reference/expected.json")
+        if any(name in each["file"] for name in files)
+    ]
+
+
+def test_published_regression_values(way):
+    names = {
+        name: (name, 1) for name in ("mae", "mse", "rmse", "r2", "mape", "median_absolute_error", "max_error")
+    }
+    names |= {"smape": ("smape", 0.01), "mean_signed_deviation": ("bias", -1)}
+    entries = [each for each in _entries("solubility") if each["metric"] in names]
+    assert {each["metric"] for each in entries} == names.keys()
+
+    def case(entry):
+        name, scale = names[entry["metric"]]
+        return (
+            shared.reference_table(entry),
+            name,
+            entry["columns"] | {"task": "regression"},
+            _near(entry, scale),
+        )
+
+    check(way, map(case, entries))
+
+
+@offering("aggregate-macro")
+def test_published_multiclass_values(way):
+    others = ("pr_auc_trapezoid", "macro_mean_sensitivity_specificity")
+
+    def cases():
+        for entry in _entries("hpc_cv", "soybean"):
+            given, options = entry["params"], entry["columns"] | {"task": "multiclass"}
+            # One-vs-one AUC and kappa with distances are not offered.
+            if entry["metric"] in others or given.get("multi_class") == "ovo" or given.get("weights"):
+                continue
+            options |= (
+                {"score": {name: name for name in options.pop("scores")}} if "scores" in options else {}
+            )
+            parameters = ",".join(
+                f"{name}={given[name]}" for name in ("average", "beta", "eps") if name in given
+            )
+            metric = f"{_NAMES.get(entry['metric'], entry['metric'])}({parameters})"
+            yield (
+                shared.reference_table(entry),
+                metric,
+                options,
+                _near(entry, 1 + given.get("scale_by_half", 0)),
+            )
+
+    check(way, cases())
+
+
+def test_published_trec_values(engine):
+    names = {"map": "map", "recip_rank": "mrr", "Rprec": "r_precision", "ndcg": "ndcg", "P": "precision"}
+    names |= {"recall": "recall", "ndcg_cut": "ndcg", "map_cut": "map", "success": "hit_rate"}
+    calls = {}
+    for entry in (each for each in _entries("trec") if each["metric"] != "bpref"):
+        name, k = re.fullmatch(r"(.*?)(?:_(\d+))?", entry["metric"]).groups()
+        given = entry["params"]
+        call = entry["file"], given["qrels"], given["relevance_level"], given["missing_queries"]
+        calls.setdefault(call, []).append((names[name] + (f"@{k}" if k else ""), given["query"], entry))
+    assert sum(map(len, calls.values())) > 250
+    for (run, qrels, level, missing), entries in calls.items():
+        found = imb.evaluate(
+            shared.path(f"reference/{run}"),
+            task="ranking",
+            qrels=shared.path(f"reference/{qrels}"),
+            convention="trec",
+            relevance=level,
+            missing_queries=missing,
+            metrics=sorted({metric for metric, *_ in entries}),
+            by=[[], ["query"]],
+            interval=None,
+            engine=engine,
+        )
+        values = {
+            (metric, query or "all"): value
+            for metric, query, value in found["metric", "query", "estimate"].rows()
+        }
+        for metric, query, entry in entries:
+            assert [values[metric, query]] == _near(entry), entry
+
+
+def test_known_faults(way):
     def cases():
         for case in shared.entries("edge_cases.json"):
-            if "task" not in case["options"] and not case["metric"].startswith("ece"):
-                expected = case["expected"]
-                if expected != "error":
-                    expected = close(expected if isinstance(expected, list) else [expected])
-                yield (
-                    shared.edge_table(case["table"], case.get("dtypes")),
-                    case["metric"],
-                    case["options"],
-                    expected,
-                )
+            expected, options = case["expected"], case["options"]
+            if case["metric"].startswith("ece"):
+                continue
+            if expected != "error":
+                expected = close(expected if isinstance(expected, list) else [expected])
+            options |= {"qrels": shared.edge_table(case["qrels"])} if "qrels" in case else {}
+            yield shared.edge_table(case["table"], case.get("dtypes")), case["metric"], options, expected
 
     check(way, cases())

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from polars_imb.evaluation.options import Options
+from polars_imb.evaluation.options import TableOptions, described
+from polars_imb.evaluation.study import names
 
 type Format = Literal["table", "json", "csv", "parquet", "markdown"]
 
@@ -15,7 +16,12 @@ _BY = "Segments: a column, or several joined by commas. Repeat it for more group
 _SHELL_TYPES: dict[str, Any] = {
     "score": list[str] | None,
     "prediction": list[str] | None,
+    "label": str | None,
     "strata": list[str] | None,
+    "query": list[str] | None,
+    "rank": list[str] | None,
+    "qrels": str | None,
+    "queries": str | None,
     "by": Annotated[list[str] | None, Parameter(help=_BY)],
     "metrics": Annotated[list[str] | None, Parameter(name="--metric")],
     "positive": Annotated[str | None, Parameter(allow_leading_hyphen=True)],
@@ -25,24 +31,41 @@ _SHELL_TYPES: dict[str, Any] = {
 }
 
 
-def shell_options(options: type[Options]) -> Any:
+def shell_options(options: type[TableOptions]) -> Any:
     declared = [
         (each.name, _SHELL_TYPES.get(each.name, each.type), field(default=each.default))
         for each in fields(options)
     ]
     shell = make_dataclass(
-        "Shell", declared, frozen=True, kw_only=True, namespace={"__doc__": options.__doc__}
+        "Shell", declared, frozen=True, kw_only=True, namespace={"__doc__": described(options)}
     )
     return Parameter(name="*", group="Options")(shell)
 
 
 def keywords(given: Any) -> dict[str, Any]:
     values: dict[str, Any] = vars(given).copy()
-    for name in ("score", "prediction", "strata"):
-        values[name] = values[name] and [column for text in values[name] for column in _columns(text)]
+    task = values.get("task", "multiclass")
+    by_class = {"multiclass": ["score"], "multilabel": ["score", "prediction"]}.get(task, [])
+    for name in {"score", "prediction", "strata", "query", "rank"} & values.keys():
+        if values[name] and name in by_class:
+            models = [*map(_by_class, values[name])]
+            values[name] = models[0] if len(models) == 1 else models
+        elif values[name]:
+            values[name] = [column for text in values[name] for column in _columns(text)]
+    if task == "multilabel" and values["label"]:
+        values["label"] = _by_class(values["label"])
     values["by"] = values["by"] and [_columns(text) for text in values["by"]]
-    values["interval"] = None if values["interval"] == "none" else values["interval"]
-    return values
+    return values | ({"interval": None} if values.get("interval") == "none" else {})
+
+
+def _by_class(text: str) -> str | list[str] | dict[str, str]:
+    """One column, several joined by commas, or several as class=column."""
+    columns = _columns(text)
+    if columns and all("=" in each for each in columns):
+        pairs = [each.split("=", 1) for each in columns]
+        names("The option", [name for name, _ in pairs])
+        return dict(pairs)
+    return columns[0] if len(columns) == 1 else columns
 
 
 def _columns(text: str) -> list[str]:

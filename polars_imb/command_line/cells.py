@@ -1,6 +1,8 @@
 """Results as short texts, for people to read in a terminal or in Markdown."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -25,8 +27,32 @@ def number(value: float | None, *, signed: bool = False, resolution: float = mat
     return f"{value:{sign},.{max(places, 0)}f}"
 
 
-def key_columns(table: pl.DataFrame) -> list[str]:
-    return table.columns[: table.columns.index("grouping")]
+@dataclass(frozen=True)
+class Line:
+    segment: str
+    model: str
+    counts: str
+    cells: dict[str, str]  # by heading; an empty text is nothing to show
+
+
+def lines_of(table: pl.DataFrame, confidence: float) -> Iterator[Line]:
+    keys = table.columns[: table.columns.index("grouping")]
+    of_classes = "class" in table and table["class"].is_not_null().any()
+    for row in table.iter_rows(named=True):
+        if "metric" not in row or "estimate" not in row:
+            own = (name for name in table.columns[len(keys) + 1 :] if name != "model")
+            cells = {name.replace("_", " ").capitalize(): plain(row[name]) for name in own}
+            yield Line(segment_name(row, keys), model_name(row), "", cells)
+            continue
+        support = {"Support": plain(row["positives"] if row["class"] else None)} if of_classes else {}
+        about = counts(row | {"positives": None} if of_classes else row)
+        yield Line(segment_name(row, keys), model_name(row), about, described(row, confidence, support))
+
+
+def plain(value: object) -> str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return f"{value:,.0f}" if abs(value) < 1e15 and value == int(value) else number(value)
+    return "" if value is None else visible(value)
 
 
 def segment_name(row: dict[str, Any], keys: list[str]) -> str:
@@ -36,14 +62,13 @@ def segment_name(row: dict[str, Any], keys: list[str]) -> str:
 
 
 def counts(row: dict[str, Any]) -> str:
-    parts = [f"{row['n']:,} rows", f"{row['positives']:,} positive"]
+    parts = [f"n = {row['n']:,}", *([] if row["positives"] is None else [f"{row['positives']:,} positive"])]
     parts += [f"{row['dropped']:,} dropped"] if row["dropped"] else []
     weight = row.get("total_weight", row["n"])
     return ", ".join(parts + ([f"weight {number(weight)}"] if weight != row["n"] else []))
 
 
-def described(row: dict[str, Any], confidence: float) -> dict[str, str]:
-    """A result's row by heading. An empty text is nothing to show."""
+def described(row: dict[str, Any], confidence: float, support: dict[str, str]) -> dict[str, str]:
     compared, known = "difference" in row, row["lower"] is not None
     width = row["upper"] - row["lower"] if known else math.inf
 
@@ -51,6 +76,7 @@ def described(row: dict[str, Any], confidence: float) -> dict[str, str]:
         return number(row[name], signed=compared, resolution=width)
 
     cells = {"Metric": visible(row["metric"]), "Class": "" if row["class"] is None else visible(row["class"])}
+    cells |= support
     cells["Difference" if compared else "Estimate"] = shown("difference" if compared else "estimate")
     cells[f"{confidence * 100:g}% interval"] = f"{shown('lower')} to {shown('upper')}" if known else ""
     if compared:
@@ -65,4 +91,4 @@ def described(row: dict[str, Any], confidence: float) -> dict[str, str]:
 def model_name(row: dict[str, Any]) -> str:
     if "baseline" in row:
         return f"{visible(row['model'])} against {visible(row['baseline'])}"
-    return "" if row["model"] is None else visible(row["model"])
+    return "" if row.get("model") is None else visible(row["model"])

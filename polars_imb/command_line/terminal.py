@@ -14,12 +14,12 @@ lazy import polars as pl
 
 from polars_imb import progress
 from polars_imb.metrics.listing import describe
-from polars_imb.metrics.registry import METRICS
+from polars_imb.metrics.registry import BY_TASK, Task
 lazy from polars_imb.command_line import cells
 
 MOST_ROWS = 1000
 _COLOURS = {"better": "green", "worse": "red"}
-_WORDS = {"Metric", "Class", "Verdict", "Note"}
+_WORDS = {"Metric", "Class", "Verdict", "Note", "Actual", "Predicted"}
 _CUTS = """\
 Cuts: @threshold=0.3, @100 (the top 100), @1%, @precision=0.9, @recall=0.8, @fpr=0.001, @best
 Example: --metric roc_auc --metric recall@precision=0.9 --metric 'cost(fp=50,fn=5000)@best'"""
@@ -33,22 +33,22 @@ def _console(file: IO[str] | None = None) -> Console:
 
 
 def show_results(results: pl.DataFrame, confidence: float, file: IO[str] | None = None) -> None:
-    console, keys = _console(file), cells.key_columns(results)
-    rows = results.head(MOST_ROWS).rows(named=True)
+    console, lines = _console(file), list(cells.lines_of(results.head(MOST_ROWS), confidence))
     notes: dict[str, int] = {}
-    lines = [cells.described(row, confidence) for row in rows]
-    for line in lines:
-        if line["Note"]:
-            line["Note"] = f"[{notes.setdefault(line['Note'], len(notes) + 1)}]"
+    for line in (line.cells for line in lines if line.cells.get("Note")):
+        line["Note"] = f"[{notes.setdefault(line['Note'], len(notes) + 1)}]"
     # Every section has the same columns and widths, so that the eye can run down them.
-    widths = {name: width for name in lines[0] if (width := max(Text(line[name]).cell_len for line in lines))}
-
-    def title(pair: tuple[dict[str, object], dict[str, str]]) -> tuple[str, str, str]:
-        return cells.segment_name(pair[0], keys), cells.model_name(pair[0]), cells.counts(pair[0])
-
-    for (segment, model, counts), section in groupby(zip(rows, lines, strict=True), title):
+    longest = {
+        name: max(Text(line.cells[name]).cell_len for line in lines)
+        for first in lines[:1]
+        for name in first.cells
+    }
+    widths = {name: width for name, width in longest.items() if width}
+    for (segment, model, counts), section in groupby(
+        lines, lambda line: (line.segment, line.model, line.counts)
+    ):
         console.print(
-            Text.assemble((segment, "bold"), f"  {model}" if model else "", (f"  ({counts})", "dim"))
+            Text.assemble((segment, "bold"), model and f"  {model}", (counts and f"  ({counts})", "dim"))
         )
         columns = (
             Column(name, justify="left" if name in _WORDS else "right", overflow="fold", header_style="dim")
@@ -58,7 +58,7 @@ def show_results(results: pl.DataFrame, confidence: float, file: IO[str] | None 
         if sum(max(width, len(name)) + 2 for name, width in widths.items()) <= console.width:
             for column, width in zip(table.columns, widths.values(), strict=True):
                 column.min_width = width
-        for _, line in section:
+        for line in (line.cells for line in section):
             table.add_row(*(Text(line[name], _COLOURS.get(line.get("Verdict", ""), "")) for name in widths))
         console.print(table)
         console.print()
@@ -70,12 +70,16 @@ def show_results(results: pl.DataFrame, confidence: float, file: IO[str] | None 
         )
 
 
-def show_metrics() -> None:
-    headings = ("Metric", "Better", "Meaning")
-    table = Table(*(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD, show_edge=False)
-    for row in map(describe, METRICS.values()):
-        table.add_row(*(Text(row[name].replace("`", "")) for name in headings))
-    _console().print(table, "", _CUTS, sep="\n")
+def show_metrics(only: Task | None) -> None:
+    headings, console = ("Metric", "Better", "Meaning"), _console()
+    for task in [only] if only else BY_TASK:
+        table = Table(
+            *(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD, show_edge=False
+        )
+        for row in map(describe, BY_TASK[task].values()):
+            table.add_row(*(Text(row[name].replace("`", "")) for name in headings))
+        console.print(Text(f"--task {task}", "bold"), table, "", sep="\n")
+    console.print(_CUTS)
 
 
 def show_error(message: str) -> None:

@@ -5,13 +5,14 @@ import os
 import re
 import sys
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from polars_imb.command_line import cells, terminal
 from polars_imb.command_line.arguments import Format, Output
-from polars_imb.engines.sources.files import find_files
+from polars_imb.engines.sources.files import find_paths
 from polars_imb.errors import InputError, listed
 
 _BY_ENDING: dict[str, Format] = {
@@ -19,7 +20,7 @@ _BY_ENDING: dict[str, Format] = {
 }  # fmt: skip
 
 
-def checked_format(output: Output, source: str | None) -> Format:
+def checked_format(output: Output, inputs: Sequence[str]) -> Format:
     """Refuses, before any work is done, an output that cannot or must not be written."""
     path = output.output
     if path is None:
@@ -28,7 +29,7 @@ def checked_format(output: Output, source: str | None) -> Format:
         return output.format or "table"
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"--output must name a file in a folder that exists, not {str(path)!r}.")
-    if source is not None and path.exists() and any(map(path.samefile, find_files(source).paths)):
+    if path.exists() and any(path.samefile(file) for source in inputs for file in find_paths(source)):
         raise InputError(f"--output would overwrite the input {str(path)!r}. Name another file.")
     chosen = output.format or _BY_ENDING.get(path.suffix.lower())
     if chosen is None:
@@ -95,16 +96,15 @@ def _inert(results: pl.DataFrame) -> pl.DataFrame:
 
 
 def _markdown(results: pl.DataFrame, confidence: float) -> str:
-    keys = cells.key_columns(results)
     lines = [
-        {"Segment": cells.segment_name(row, keys), "Model": cells.model_name(row)}
-        | cells.described(row, confidence)
-        | {"Rows": cells.counts(row)}
-        for row in results.iter_rows(named=True)
+        {"Segment": line.segment, "Model": line.model, **line.cells, "Rows": line.counts}
+        for line in cells.lines_of(results, confidence)
     ]
-    headings = [name for name in lines[0] if any(line[name] for line in lines)]
+    headings = [name for name in (lines[0] if lines else []) if any(line[name] for line in lines)]
     rows = [[_escaped(line[name]) for name in headings] for line in lines]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+    return "".join(
+        f"| {' | '.join(row)} |\n" for row in [[*map(_escaped, headings)], ["---"] * len(headings), *rows]
+    )
 
 
 def _escaped(text: str) -> str:

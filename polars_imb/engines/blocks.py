@@ -20,16 +20,21 @@ BLOCKS = 4096  # for each class; the dealing then moves a standard error by abou
 FEWEST_BLOCKS = 32  # for a stratum, however small its share of the class
 
 
-def blocks_for(stratum_units: Value, class_units: Value) -> Value:
+def blocks_for(stratum_units: Value, class_units: Value, blocks: int) -> Value:
     """How many blocks a stratum gets. Rounded down by the caller."""
-    return at_least(stratum_units * BLOCKS / class_units, FEWEST_BLOCKS)
+    return at_least(stratum_units * blocks / class_units, FEWEST_BLOCKS)
 
 
-@dataclass(frozen=True)
-class Sampling:
-    interchangeable: bool
-    by_class: bool  # whether the classes are strata
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dealing:
     seeds: Sequence[int]  # one for each segment
+    by_class: bool = False  # whether the two classes are strata
+    blocks: int = BLOCKS
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sampling(Dealing):
+    interchangeable: bool
     terms: Sequence[Callable[[Value, Value], Value]]  # of a row's (positive, score), to sum with weights
     thresholds: Sequence[float]  # no bin may straddle one
     searched: Sequence[NDArray[np.float64]]  # for each model, the thresholds found: segments x cuts

@@ -1,5 +1,8 @@
 """Which stored values are the positive class, the negative class, or missing."""
 
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 lazy import polars as pl
 
 from polars_imb.engines.protocol import Classes, Engine
@@ -10,6 +13,7 @@ type Label = str | int | float | bool
 # Labels that need no option, as (positive, negative) words. True and false are the words for 1 and 0.
 PLAIN_PAIRS = (("1.0", "0.0"), ("1.0", "-1.0"), ("yes", "no"))
 PLAIN_NAMES = "Boolean, 0/1, -1/1, true/false or yes/no"
+WHOLE_FLOAT = r"^(-?\d+)\.0$", "$1"  # 3.0 is the class 3
 _SPELLINGS_LIMIT = 1000
 
 
@@ -19,6 +23,34 @@ def word(label: pl.Expr) -> pl.Expr:
     number = text.cast(pl.Float64, strict=False)
     spelled = pl.when(number == 0).then(pl.lit("0.0")).otherwise(pl.coalesce(number.cast(pl.String), text))
     return pl.when((text != "") & (text != "nan")).then(spelled)
+
+
+def class_key(label: pl.Expr) -> pl.Expr:
+    """Like `word`, among many classes, where codes such as 007 and 7 or 1.1 and 1.10 must stay apart."""
+    text = label.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(*WHOLE_FLOAT)
+    return pl.when((text != "") & (text != "nan")).then(text)
+
+
+def class_keys(names: Iterable[Any]) -> list[str]:
+    return (
+        pl.select(class_key(pl.lit(pl.Series(list(map(str, names)), dtype=pl.String)))).to_series().to_list()
+    )
+
+
+def keyed_by_class(bound: Sequence[Iterable[Any]]) -> dict[str, str]:
+    """From the classes that each option has columns for: their names by key, in the order of the first."""
+    spelled = dict(zip(class_keys(bound[0]), map(str, bound[0]), strict=True))
+    for each in bound:
+        keys = class_keys(each)
+        if len(set(keys) - {None}) < max(len(keys), 1):
+            raise InputError(
+                f"Classes need names that differ by more than letter case, not {listed(each) or 'none'}."
+            )
+        if set(keys) != spelled.keys():
+            raise InputError(
+                f"Give columns for the same classes throughout, not {listed(bound[0])} and {listed(each)}."
+            )
+    return spelled
 
 
 def positive_words(positive: Label | None) -> list[str]:

@@ -1,52 +1,50 @@
-"""Checks an opened source's columns, and tells the engine how to read them."""
+"""Checks the columns that every task shares, and tells the engine how to read them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 lazy import polars as pl
 
-from polars_imb.engines.labels import read_classes
-from polars_imb.engines.protocol import Classes, Engine, Reading, Scores, View
+from polars_imb import progress
+from polars_imb.engines.protocol import Engine, Reading, View
+from polars_imb.engines.sources.needs import Need
 from polars_imb.errors import InputError, listed
-from polars_imb.evaluation.study import Part, Study
+from polars_imb.evaluation.study import Study
 from polars_imb.intervals.settings import MOST_STRATA
-from polars_imb.metrics.cuts import Cut
-from polars_imb.metrics.request import Request
+
+
+def check_types(engine: Engine, needs: Iterable[Need]) -> None:
+    for need in (need for need in needs if need.alias in engine.schema):
+        dtype = engine.schema[need.alias]
+        if need.kind == "number" and not (dtype.is_numeric() or dtype in {pl.Boolean, pl.Null}):
+            found = "" if dtype.is_nested() else f": {listed(engine.distinct(need.alias, 3))}"
+            raise InputError(f"Column {need.name!r} must hold numbers, but holds {dtype}{found}. Cast it.")
+        if need.kind == "key" and (dtype.is_nested() or dtype == pl.Object):
+            raise InputError(
+                f"Column {need.name!r} holds {dtype}, which cannot name a group. Use plain values."
+            )
 
 
 class CheckedColumns:
     def __init__(self, engine: Engine, study: Study) -> None:
         self._engine, self._study = engine, study
-        options, alias = study.options, study.needs.alias
-        for need in study.needs.all:
-            dtype = engine.schema[need.alias]
-            if need.kind == "number" and not (dtype.is_numeric() or dtype in {pl.Boolean, pl.Null}):
-                found = listed(engine.distinct(need.alias, 3))
-                raise InputError(
-                    f"Column {need.name!r} must hold numbers, but holds {dtype}: {found}. Cast it."
-                )
-            if need.kind == "key" and (dtype.is_nested() or dtype == pl.Object):
-                raise InputError(
-                    f"Column {need.name!r} holds {dtype}, which cannot name a group. Use plain values."
-                )
-        self._label = None
-        if options.label is not None and any(part.input != "column" for part in study.parts):
-            self._label = read_classes(engine, alias(options.label, "label"), options.label, options.positive)
-        self._shared = Reading(self._label, (), self._weight())
+        check_types(engine, study.needs.all)
+        self.reading = Reading(None, (), self._weight())  # for a task to add its label and models to
         if study.settings is not None:
-            self._shared = replace(self._shared, strata=self._strata(), cluster=self._cluster())
+            self.reading = replace(self.reading, strata=self._strata(), cluster=self._cluster())
 
-    def reading(self, part: Part, models: Sequence[int]) -> Reading:
-        read = tuple(self._model(part, part.columns[model]) for model in models)
-        return replace(self._shared, label=None if part.input == "column" else self._label, models=read)
-
-    def view(self, reading: Reading, grouping: Sequence[str]) -> View:
+    def view(self, engine: Engine, reading: Reading, grouping: Sequence[str], *within: str) -> View:
+        """`engine` has the checked columns and perhaps more, of which those `within` divide the segments."""
+        progress.listener.get()("Evaluating", 0, 0)
         study = self._study
-        view = self._engine.view(reading, [study.needs.alias(name, "key") for name in grouping])
+        view = engine.view(reading, [*study.need("key", grouping), *within])
         if not view.counts["total_weight"].sum():
             raise InputError(self._why_empty(reading, view))
-        if study.settings and reading.cluster and (reading.strata or study.settings.fixed_classes):
+        if study.settings is None:
+            return view
+        study.settings.resamples(view.counts.height)  # refuses too much work before any is done
+        if reading.cluster and (reading.strata or study.settings.fixed_classes):
             split = view.split_clusters(by_class=study.settings.fixed_classes)
             if len(split):
                 raise InputError(
@@ -54,22 +52,6 @@ class CheckedColumns:
                     "Use strata that whole clusters belong to, or none."
                 )
         return view
-
-    def as_read(self, request: Request, model: Scores | Classes) -> Request:
-        """The request with its threshold in the terms of the scores that the engine sees."""
-        if request.cut is None or request.cut.kind != "threshold" or isinstance(model, Classes):
-            return request
-        threshold, dtype = request.cut.value, self._engine.schema[model.column]
-        if dtype.is_float():
-            # A Float32 0.7 is below 0.7 once widened, so the threshold is narrowed first.
-            threshold = pl.Series([threshold]).cast(dtype).item()
-        return replace(request, cut=Cut("threshold", -threshold if model.negated else threshold))
-
-    def _model(self, part: Part, name: str) -> Scores | Classes:
-        options, column = self._study.options, self._study.needs.alias(name, part.kind)
-        if part.input == "prediction":
-            return read_classes(self._engine, column, name, options.positive, self._label)
-        return Scores(column, negated=part.input == "score" and not options.higher_is_positive)
 
     def _weight(self) -> str | None:
         name = self._study.options.weight
@@ -117,5 +99,6 @@ class CheckedColumns:
         if not (rows := view.counts["dropped"].sum()):
             return "No row is usable: the table is empty."
         used = {each.column for each in (reading.label, *reading.models) if each} | {reading.weight}
-        names = [need.name for need in self._study.needs.all if need.alias in used]
+        needs = [need for need in self._study.needs.all if need.kind != "key"]
+        names = [need.name for need in needs if need.alias in used or reading.identity]
         return f"No row is usable: each of the {rows:,} rows lacks a value in one of {listed(names)}."

@@ -4,16 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 lazy import numpy as np
 lazy import polars as pl
-lazy from numpy.typing import NDArray
 
 from polars_imb.engines.labels import word
-from polars_imb.engines.sources.opening import Opened, Source, open_source
 from polars_imb.errors import InputError, listed
 from polars_imb.evaluation import result
-from polars_imb.evaluation.checks import CheckedColumns
-from polars_imb.evaluation.estimates import Estimates, estimate
-from polars_imb.evaluation.options import CompareOptions, taking
+from polars_imb.evaluation.estimates import Baselines, Estimates, Evaluator, interval_notes, with_intervals
+from polars_imb.evaluation.options import CompareOptions, Sources, taking
 from polars_imb.evaluation.study import Study
+from polars_imb.evaluation.tasks import Task, task_of
 from polars_imb.intervals.methods import is_flat, p_value
 from polars_imb.metrics.arrays import Floats
 
@@ -24,67 +22,64 @@ COLUMNS = (
 
 
 @taking(CompareOptions)
-def compare(source: Source, options: CompareOptions) -> pl.DataFrame:
+def compare(source: Sources, options: CompareOptions) -> pl.DataFrame:
     """Sets each model, or each arm, against a baseline: one row for each segment, model and metric.
 
     `difference` is model minus baseline, on the rows that both scored. `p_adjusted` is Holm's, over one
     metric's rows, and `verdict` follows it and the metric's direction.
     """
     study = Study(options, *([] if options.arm is None else [options.arm]))
-    if options.arm is None and len(study.models) < 2:
+    task = task_of(study, source)
+    if options.arm is None and len(task.models) < 2:
         raise InputError(
             "There is nothing to compare. Give two or more score or prediction columns, or an arm."
         )
-    if options.arm is not None and len(study.models) > 1:
+    if options.arm is not None and len(task.models) > 1:
         raise InputError("With arm, give one score or prediction column: the arms are what is compared.")
     if any(options.arm in grouping for grouping in study.groupings):
         raise InputError(f"{options.arm!r} is the arm, so it cannot be in by as well.")
-    with open_source(source, study.needs.all, options.engine) as opened:
-        columns = CheckedColumns(opened.engine, study)
+    with task.open() as evaluator:
         of_grouping = _of_models if options.arm is None else _of_arms
-        tables = [of_grouping(study, options, columns, opened, grouping) for grouping in study.groupings]
-    directions = {each.spelling: each.request.metric.better for part in study.parts for each in part.asked}
+        tables = [of_grouping(task, options, evaluator, grouping) for grouping in study.groupings]
+    directions = {each.spelling: each.request.metric.better for each in task.asked}
     return _judged(result.joined(tables), directions, 1 - options.confidence)
 
 
 def _of_models(
-    study: Study, options: CompareOptions, columns: CheckedColumns, opened: Opened, grouping: Sequence[str]
+    task: Task, options: CompareOptions, evaluator: Evaluator, grouping: Sequence[str]
 ) -> pl.DataFrame:
-    names = study.models
+    names = task.models
     if options.baseline is not None and options.baseline not in names:
         raise InputError(f"baseline must be one of the models {listed(names)}, not {options.baseline!r}.")
+    for each in (each for each in task.asked if each.request.metric.needs == "column"):
+        raise InputError(f"{each.spelling} is the same for every model. Compare it between arms.")
     baseline = 0 if options.baseline is None else names.index(str(options.baseline))
     findings = {}
     for model in (model for model in range(len(names)) if model != baseline):
-        for part in study.parts:
-            if part.input == "column":
-                raise InputError(
-                    f"{part.asked[0].spelling} is the same for every model. Compare it between arms."
-                )
-            found = estimate(study, columns, part, [baseline, model], grouping)
-            for order, finding in _findings(study, found, None):
+        for found in evaluator.estimates([baseline, model], grouping):
+            for order, finding in _findings(options, found, None):
                 findings[model, order] = {**finding, "model": names[model], "baseline": names[baseline]}
-    keys = result.typed_keys(found.view.keys, opened.untyped)
+    keys = result.typed_keys(found.keys, evaluator.untyped)
     ordered = [findings[key] for key in sorted(findings)]
-    return result.lay_out(keys, grouping, ordered, COLUMNS, result.order_of(keys, opened.untyped))
+    return result.lay_out(keys, grouping, ordered, COLUMNS, result.order_of(keys, evaluator.untyped))
 
 
-def _of_arms(
-    study: Study, options: CompareOptions, columns: CheckedColumns, opened: Opened, grouping: Sequence[str]
-) -> pl.DataFrame:
+def _of_arms(_: Task, options: CompareOptions, evaluator: Evaluator, grouping: Sequence[str]) -> pl.DataFrame:
     findings: dict[int, result.Finding] = {}
-    for part in study.parts:
-        found = estimate(study, columns, part, [0], [*grouping, str(options.arm)])
-        keys = result.typed_keys(found.view.keys, opened.untyped)
+    for found in evaluator.estimates([0], [*grouping, str(options.arm)]):
+        keys = result.typed_keys(found.keys, evaluator.untyped)
         arms = keys.to_series(keys.width - 1)
         baseline = _baseline_arm(arms, options)
         position = pl.col("at").filter(pl.col("is_baseline")).max()
         position = position.over(keys.columns[:-1]) if grouping else position
         marked = keys.with_columns(at=pl.int_range(pl.len()), is_baseline=arms.eq_missing(baseline))
         baselines = marked.with_columns(at=position.fill_null(-1))["at"].to_numpy()
-        names = {"model": arms.cast(pl.String), "baseline": baseline.cast(pl.String).item()}
-        findings |= {order: {**finding, **names} for order, finding in _findings(study, found, baselines)}
-    order = result.order_of(keys, opened.untyped)
+        names = {
+            "model": result.Texts(arms.cast(pl.String).to_list(), np.arange(len(arms))),
+            "baseline": baseline.cast(pl.String).item(),
+        }
+        findings |= {order: {**finding, **names} for order, finding in _findings(options, found, baselines)}
+    order = result.order_of(keys, evaluator.untyped)
     others = order[baselines[order] != order]
     return result.lay_out(keys, grouping, [findings[key] for key in sorted(findings)], COLUMNS, others)
 
@@ -105,17 +100,16 @@ def _baseline_arm(arms: pl.Series, options: CompareOptions) -> pl.Series:
 
 
 def _findings(
-    study: Study, found: Estimates, baselines: NDArray[np.int64] | None
+    options: CompareOptions, found: Estimates, baselines: Baselines
 ) -> Iterator[tuple[int, result.Finding]]:
-    counts = {column.name: column.to_numpy() for column in found.view.counts}
-    for number, (asked, interval) in enumerate(zip(found.asked, found.intervals(baselines), strict=True)):
-        metric, value, notes = asked.request.metric, found.values[-1, number], found.notes(number)
+    for one, interval in with_intervals(found, baselines):
+        asked, value, notes, counts = one.asked, one.values[-1], [*one.notes], one.counts
         if baselines is None:
-            if not metric.reads_scores and study.options.metrics is None:
+            if not asked.request.metric.reads_scores and options.metrics is None:
                 continue  # prevalence is the same for both
-            reference, reference_n = found.values[0, number], counts["n"]
+            reference, reference_n = one.values[0], counts["n"]
         else:
-            reference = np.append(value, np.nan)[baselines]
+            reference = np.where(baselines < 0, np.nan, value[:, baselines])
             reference_n = np.append(counts["n"], 0)[baselines]
             notes.append((np.isnan(reference), "undefined for the baseline arm"))
         difference = value - reference
@@ -131,13 +125,14 @@ def _findings(
             asked.order,
             {
                 "metric": asked.spelling,
+                "class": result.Texts.by_line(one.classes),
                 "estimate": value,
                 "baseline_estimate": reference,
                 "difference": difference,
                 "p_value": p,
                 "p_adjusted": p,
                 "baseline_n": reference_n,
-                "note": notes + found.interval_notes(interval, difference),
+                "note": notes + interval_notes(found, one, interval, difference, options.interval),
                 **result.interval_columns(interval, difference),
                 **counts,
             },

@@ -1,6 +1,7 @@
 """Lays findings out as the long result table."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 lazy import numpy as np
@@ -12,8 +13,20 @@ from polars_imb.metrics.arrays import Floats
 
 # Texts, each with the segments that it applies to.
 type Phrases = list[tuple[NDArray[np.bool], str]]
-# One metric of one model, by result column: a text for all segments, phrases, or an array by segment.
-type Finding = Mapping[str, str | Phrases | NDArray[Any] | pl.Series | None]
+# One metric of one model, by result column. Arrays broadcast to the shape of `estimate`: lines x segments.
+type Finding = Mapping[str, Any]
+
+_COUNTS = ("n", "baseline_n", "positives", "dropped")
+
+
+@dataclass(frozen=True)
+class Texts:
+    choices: Sequence[str | None]
+    chosen: NDArray[np.int64]
+
+    @classmethod
+    def by_line(cls, texts: Sequence[str] | None) -> Texts | None:
+        return None if texts is None else cls(texts, np.arange(len(texts))[:, None])
 
 
 def interval_columns(interval: Interval | None, estimate: Floats) -> Finding:
@@ -48,16 +61,22 @@ def lay_out(
     columns: Sequence[str],
     segments: NDArray[np.int64],
 ) -> pl.DataFrame:
-    """A row for each of `segments`, in that order, and within it for each finding."""
-    each = np.repeat(segments, len(findings))
-    stacked = each + np.tile(np.arange(len(findings)), len(segments)) * max(keys.height, 1)
-    table = {
-        f"by:{name}": column.gather(each) for name, column in zip(grouping, keys.get_columns(), strict=False)
-    }
-    table["grouping"] = pl.repeat(",".join(grouping), len(each), eager=True)
-    for name in columns:
-        table[name] = _column([finding.get(name) for finding in findings], max(keys.height, 1), stacked)
-    return pl.DataFrame(table)
+    """A row for each of `segments`, in that order, and within it for each line of each finding."""
+    shapes = [np.shape(finding["estimate"]) for finding in findings]
+    lines = sum(height for height, _ in shapes)
+    each = np.repeat(segments, lines)
+    stacked = each + np.tile(np.arange(lines), len(segments)) * max(keys.height, 1)
+    table = pl.DataFrame(
+        {name: _column([one.get(name) for one in findings], shapes, stacked) for name in columns}
+    )
+    counts = [table[name].cast(pl.Int64) for name in _COUNTS if name in table]
+    return with_keys(keys[each] if keys.width else keys, grouping, table.with_columns(counts))
+
+
+def with_keys(keys: pl.DataFrame, grouping: Sequence[str], table: pl.DataFrame) -> pl.DataFrame:
+    named = [column.rename(f"by:{name}") for name, column in zip(grouping, keys.get_columns(), strict=False)]
+    called = pl.repeat(",".join(grouping), table.height, eager=True).rename("grouping")
+    return pl.DataFrame([*named, called, *table.get_columns()])
 
 
 def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -81,24 +100,26 @@ def order_of(keys: pl.DataFrame, untyped: Collection[str]) -> NDArray[np.int64]:
     return keys.select(pl.arg_sort_by(keys.columns, nulls_last=True)).to_series().to_numpy().astype(np.int64)
 
 
-def _column(values: Sequence[Any], segments: int, order: NDArray[np.int64]) -> pl.Series:
+def _column(values: Sequence[Any], shapes: Sequence[tuple[int, ...]], order: NDArray[np.int64]) -> pl.Series:
     if isinstance(values[0], np.ndarray):
-        return pl.Series(np.concatenate(values)[order], nan_to_null=True)
-    if isinstance(values[0], pl.Series):
-        return pl.Series(pl.concat(values)).gather(order)
+        arrays = [np.broadcast_to(value, shape).ravel() for value, shape in zip(values, shapes, strict=True)]
+        return pl.Series(np.concatenate(arrays)[order], nan_to_null=True)
     texts: list[str | None] = []
     codes = []
-    for value in values:
-        phrases = [(where, text) for where, text in value if where.any()] if isinstance(value, list) else []
-        mixture = np.zeros(segments, np.int64)
-        for bit, (where, _) in enumerate(phrases):
-            mixture[where] += 1 << bit
-        codes.append(mixture + len(texts))
-        if not isinstance(value, list):
-            texts.append(value)
-            continue
-        for chosen in range(1 << len(phrases)):
-            texts.append(
-                "; ".join(text for bit, (_, text) in enumerate(phrases) if chosen >> bit & 1) or None
-            )
+    for value, shape in zip(values, shapes, strict=True):
+        own = _as_texts(value)
+        codes.append(np.broadcast_to(own.chosen + len(texts), shape).ravel())
+        texts += own.choices
     return pl.Series(texts, dtype=pl.String).gather(np.concatenate(codes)[order])
+
+
+def _as_texts(value: str | Phrases | Texts | None) -> Texts:
+    if not isinstance(value, list):
+        return value if isinstance(value, Texts) else Texts([value], np.zeros(1, np.int64))
+    phrases = [(where, text) for where, text in value if where.any()]
+    mixture = sum((where * (1 << bit) for bit, (where, _) in enumerate(phrases)), np.zeros(1, np.int64))
+    mixed = (
+        "; ".join(text for bit, (_, text) in enumerate(phrases) if chosen >> bit & 1) or None
+        for chosen in range(1 << len(phrases))
+    )
+    return Texts([*mixed], mixture)

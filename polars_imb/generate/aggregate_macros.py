@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from polars_imb.engines.sql.query import indented
 from polars_imb.engines.sql.reductions import TALLY_COLUMNS
+from polars_imb.generate.list_plans import named_in
 from polars_imb.generate.macro import guarded, macro, parameter, passed, refusals
 from polars_imb.metrics import cuts
 from polars_imb.metrics.algebra import Value, only_if, where
@@ -18,7 +19,7 @@ COMMON = frozendict(weight=None, positive=None)
 _READ = "imb._is_positive(label, positive), {score}, imb._mass(weight)"
 
 
-class _Inline:
+class Inline:
     """A `Table` that names nothing, since an aggregate macro is one expression."""
 
     def __init__(self, aggregate: Callable[[Aggregate, Value], str]) -> None:
@@ -71,7 +72,7 @@ def macros() -> Iterator[str]:
 
 def _rows(score: str) -> Rows:
     usable = f"is_positive IS NOT NULL AND {score} IS NOT NULL AND mass > 0"
-    table = _Inline(lambda how, value: f"{how}({value}) FILTER ({usable})")
+    table = Inline(lambda how, value: f"{how}({value}) FILTER ({usable})")
     positive, mass = Sql("is_positive"), Sql("mass")
     return Rows(table, Sql(score), where(positive, mass, 0), where(positive, 0, mass), positive, mass)
 
@@ -83,7 +84,7 @@ def _macros(metric: Metric) -> Iterator[str]:
     if metric.reads == "confusion":
         counts = Confusion(*(Sql(f"c.{name}") for name in CELLS))
         formula = only_if(counts.total > 0, request.apply(counts))
-        value = _with(f"imb._confusion({passed('label', 'score', 'threshold', *COMMON)})", "c", formula)
+        value = named_in(f"imb._confusion({passed('label', 'score', 'threshold', *COMMON)})", "c", formula)
         optional = {"threshold": None} | optional
     elif metric.reads == "row":
         inner = ["is_positive", "score", "mass", *metric.parameters]
@@ -91,14 +92,9 @@ def _macros(metric: Metric) -> Iterator[str]:
         yield macro(f"_{metric.name}", inner, {}, body, f"Aggregate: {metric.name} of checked columns.")
         value = f"imb._{metric.name}({', '.join([read, *metric.parameters])})"
     else:
-        table = _Inline(lambda how, value: f"list_{how}(list_transform(imb_cells, lambda c: {value}))")
+        table = Inline(lambda how, value: f"list_{how}(list_transform(imb_cells, lambda c: {value}))")
         formula = request.apply(Tally(table, *(Sql(f"c.{name}") for name in TALLY_COLUMNS)))
-        value = _with(f"imb._cells_of({read})", "imb_cells", formula)
+        value = named_in(f"imb._cells_of({read})", "imb_cells", formula)
     checks = ["WHEN NOT imb._labels_ok(label, positive) THEN NULL", *refusals(metric.parameters)]
     hint = " Without a threshold, score holds hard predictions." if metric.reads == "confusion" else ""
     yield macro(metric.name, required, optional, guarded(checks, value), metric.summary + hint)
-
-
-def _with(value: str, name: str, formula: Sql) -> str:
-    """SQL's way to name a value inside an expression."""
-    return f"list_transform([{value}], lambda {name}:\n{indented(formula.text.strip())})[1]"

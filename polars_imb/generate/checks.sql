@@ -3,8 +3,13 @@ CREATE OR REPLACE MACRO imb._is_number(x) AS
 COMMENT ON MACRO imb._is_number IS
     'Whether the type is numeric. This is known before any row is read, so the other branch costs nothing.';
 
+CREATE OR REPLACE MACRO imb._trimmed(words) AS
+    trim(words, e' \t\r\n' || chr(160));
+COMMENT ON MACRO imb._trimmed IS
+    'Text without its outer spaces.';
+
 CREATE OR REPLACE MACRO imb._word(label) AS
-    list_transform([lower(trim(CAST(label AS VARCHAR), e' \t\r\n' || chr(160)))], lambda imb_text: CASE
+    list_transform([lower(imb._trimmed(CAST(label AS VARCHAR)))], lambda imb_text: CASE
         WHEN imb_text IN ('', 'nan') THEN NULL
         WHEN imb_text = 'true' THEN '1.0'
         WHEN imb_text = 'false' THEN '0.0'

@@ -1,11 +1,12 @@
 """The generated files' contents, by their path in the checkout."""
 
 from polars_imb.generate import functions, macros, reference
+from polars_imb.metrics.registry import BY_TASK
 
 
 def generated_files() -> dict[str, str]:
     return {
-        "polars_imb/expressions.py": functions.module(),
+        **{f"polars_imb/expressions/{task}.py": functions.module(task) for task in BY_TASK},
         "sql/duckdb.sql": macros.script(),
         "docs/metrics.md": reference.page(),
     }

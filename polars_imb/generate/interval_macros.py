@@ -82,7 +82,7 @@ def _interval(
     **read: str,
 ) -> str:
     query, plan, request = (
-        Query(grouped=True),
+        Query(["segment"]),
         new_plan(),
         Request(METRICS[metric], METRICS[metric].parameters),
     )

@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from polars_imb.engines.sql.query import indented
-from polars_imb.metrics.request import RULES
+from polars_imb.metrics.registry import BY_TASK, Metric
+from polars_imb.metrics.request import CHOICES, RULES, rule_of_parameter
 from polars_imb.metrics.sql_value import Sql, literal
 
 _RESERVED = {"by", "precision"}
@@ -16,6 +17,12 @@ def parameter(name: str) -> Sql:
 
 def passed(*names: str) -> str:
     return ", ".join(str(parameter(name)) for name in names)
+
+
+def macro_name(metric: Metric) -> str:
+    """A binary metric has the plain name. The others take their task's as a prefix if they share one."""
+    shared = sum(metric.name in metrics for metrics in BY_TASK.values()) > 1
+    return f"{metric.task}_{metric.name}" if shared and metric.task != "binary" else metric.name
 
 
 def macro(
@@ -38,12 +45,18 @@ def macro(
     )
 
 
-def refusals(required: Mapping[str, object], optional: Sequence[str] = ()) -> list[str]:
-    """CASE branches that raise an error for a parameter out of its range."""
+def refusals(
+    required: Mapping[str, object], optional: Sequence[str] = (), *, ranks: bool = False
+) -> list[str]:
+    """CASE branches that raise an error for a parameter out of its range. With `ranks`, k is a rank."""
     branches = []
     for name in [*required, *optional]:
+        if name in CHOICES:
+            allowed = ", ".join(str(literal(each)) for each in CHOICES[name])
+            message = literal(f"{name} must be one of {allowed}")
+            branches.append(f"WHEN coalesce({name}, '') NOT IN ({allowed})\n    THEN error({message})")
         if name in RULES:
-            description, accepts = RULES[name]
+            description, accepts = RULES[rule_of_parameter(name) if ranks else name]
             unless = "true" if name in optional else "false"
             branches.append(
                 f"WHEN NOT coalesce({accepts(parameter(name))}, {unless})\n"

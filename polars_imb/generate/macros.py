@@ -6,7 +6,14 @@ from string import Template
 import numpy as np
 
 from polars_imb.engines import labels
-from polars_imb.generate import aggregate_macros, interval_macros, table_macros
+from polars_imb.generate import (
+    aggregate_macros,
+    class_macros,
+    interval_macros,
+    ranking_macros,
+    regression_macros,
+    table_macros,
+)
 from polars_imb.generate.macro import section
 from polars_imb.metrics.sql_value import literal
 
@@ -35,6 +42,14 @@ def script() -> str:
             *aggregate_macros.macros(),
             section("Table macros: every metric at every cut, for tables of any size."),
             *table_macros.macros(),
+            section("Regression."),
+            *regression_macros.macros(),
+            section("Ranking."),
+            _written("ranks.sql"),
+            *ranking_macros.macros(),
+            section("Multiclass and multilabel."),
+            _written("classes.sql", whole_float=labels.WHOLE_FLOAT[0]),
+            *class_macros.macros(),
             section("Analytic intervals."),
             _written("distributions.sql", nodes=_nodes()),
             *interval_macros.macros(),

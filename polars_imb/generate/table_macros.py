@@ -51,7 +51,7 @@ def _readers() -> Iterator[str]:
         "imb._mass(weight) AS mass",
         'typeof("by") = typeof({}) AND typeof(weight) = typeof(NULL) AS is_plain',
     ]
-    query = Query(grouped=True)
+    query = Query(["segment"])
     usable = "is_positive IS NOT NULL AND value IS NOT NULL AND mass IS NOT NULL AS usable"
     marked = select(
         ["*", usable, *reductions.CLASS_MASSES], query.add("read", select(read, "query_table(source)"))
@@ -64,7 +64,7 @@ def _readers() -> Iterator[str]:
 
     checks = ["WHEN NOT imb._labels_ok(label, positive) THEN NULL"]
     checks += ["WHEN count(*) = 0 THEN error('no row is usable: the table is empty')"]
-    query = Query(grouped=True)
+    query = Query(["segment"])
     checked = query.add("checked", select([f"{guarded(checks, 'true')} AS labels_ok"], "query_table(source)"))
     body = select(["*"], f"{call('_segments')}, {checked}", where="labels_ok")
     body += "\nQUALIFY sum(total_weight) OVER () > 0"
@@ -79,14 +79,14 @@ def _readers() -> Iterator[str]:
 
 
 def _tallies() -> Iterator[str]:
-    query, columns = Query(grouped=True), ["segment", *reductions.TALLY_COLUMNS]
+    query, columns = Query(["segment"]), ["segment", *reductions.TALLY_COLUMNS]
     rows = query.add("rows", select(["*"], call("_rows"), where="row_filter"))
     tally = reductions.add_tally(query, rows, call("_segments"), "value", [Sql("top_mass")])
     body = query.text(select(columns, tally))
     comment = "The score tally. A cell starts at top_mass, an expression that may use total_weight."
     yield macro("_tally", [*INPUT, "top_mass"], {"row_filter": True}, body, comment, table=True)
 
-    query = Query(grouped=False)
+    query = Query()
     rows = query.add("rows", select(["*"], call("_marked"), where="is_plain AND usable"))
     cells = reductions.add_positive_cells(query, rows, call("_segments"), "value")
     routes = [
@@ -104,7 +104,7 @@ def reduced(
     query: Query | None = None,
 ) -> tuple[Query, str]:
     """A query, and the name of its step with `segment` and the outputs."""
-    query, plan = query or Query(grouped=True), new_plan()
+    query, plan = query or Query(["segment"]), new_plan()
     columns = named(outputs(statistics(plan)))
     return query, query.add("found", select(["segment", *columns], query.run(source, plan)))
 
@@ -158,7 +158,7 @@ def _cuts() -> Iterator[str]:
                 ["*"], call(f"_at_{kind}", *(merits if kind == "best" else [passed(kind)])), where=condition
             )
         )
-    query = Query(grouped=True)
+    query = Query(["segment"])
     chosen = query.add("chosen", "\nUNION ALL\n".join(routes))
     checks = [f"WHEN {count} > 1\n    THEN error('give one cut, not several')", *refusals({}, CUT_KINDS)]
     body = query.text(select(["*"], chosen, where=guarded(checks, "true")))
@@ -168,7 +168,7 @@ def _cuts() -> Iterator[str]:
 def _metric(metric: Metric) -> str:
     request, optional = request_of(metric), metric.parameters | dict(OPTIONAL)
     read = {} if metric.reads_scores else {"score": "0"}
-    checks, query, hint = refusals(metric.parameters), Query(grouped=True), ""
+    checks, query, hint = refusals(metric.parameters), Query(["segment"]), ""
     if metric.reads == "confusion":
         tally = reductions.tally_of(new_plan())
         each = Confusion(

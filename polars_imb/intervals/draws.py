@@ -1,6 +1,9 @@
 """How often each block enters each replicate. Knows nothing of metrics."""
 
+import hashlib
+
 lazy import numpy as np
+lazy import polars as pl
 lazy from numpy.typing import NDArray
 
 from polars_imb.engines.blocks import Blocks
@@ -10,12 +13,21 @@ _INDEX_DRAWS_PER_BLOCK = 12  # up to here, picking units one by one beats a mult
 _REDRAWS = 20
 
 
+def segment_seeds(seed: int, keys: pl.DataFrame) -> list[int]:
+    """Each segment's own seed, which no other segment's presence changes."""
+    texts = (
+        repr([int(seed), *(None if value is None else str(value) for value in key)])
+        for key in keys.rows() or [()]
+    )
+    return [int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()) for text in texts]
+
+
 class Draws:
     """`corrected` undoes the bootstrap's shortfall of (n - 1) / n in variance, which matters in small strata.
     `redraw_classes` lets the two classes of each stratum trade rows, as they do in real traffic."""
 
-    def __init__(self, blocks: Blocks, seed: int, *, corrected: bool, redraw_classes: bool) -> None:
-        self._blocks = blocks
+    def __init__(self, blocks: Blocks, seed: int, *, corrected: bool, redraw_classes: bool = False) -> None:
+        self.blocks = blocks
         self._generator = np.random.default_rng(seed)
         strata, self._starts = np.unique(blocks.stratum, return_index=True)
         self._units = np.split(blocks.units, self._starts[1:])
@@ -29,17 +41,17 @@ class Draws:
     @property
     def original(self) -> Floats:
         """The counts that give back the data."""
-        units = self._blocks.units
-        return units.astype(np.float64) if self._blocks.interchangeable else np.ones(len(units))
+        units = self.blocks.units
+        return units.astype(np.float64) if self.blocks.interchangeable else np.ones(len(units))
 
     def draw(self, replicates: int) -> Floats:
         """Blocks x replicates."""
-        counts = np.empty((len(self._blocks.units), replicates))
+        counts = np.empty((len(self.blocks.units), replicates))
         strata = zip(
             self._starts, self._units, self._stratum_sizes(replicates), self._total / self._drawn, strict=True
         )
         for start, units, sizes, scale in strata:
-            if self._blocks.interchangeable or units.max() == 1:
+            if self.blocks.interchangeable or units.max() == 1:
                 np.multiply(self._pick(units, sizes), scale, out=counts[start : start + len(units)])
             else:
                 # Dealt blocks differ in size by chance, so each replicate is scaled to its number of units.

@@ -35,8 +35,8 @@ class Interval:
         return cls(*np.array(np.broadcast_arrays(*ends, code, error, freedom), np.float64))
 
     @classmethod
-    def unknown(cls, size: int) -> Interval:
-        return cls(*np.full((5, size), np.nan))
+    def unknown(cls, *shape: int) -> Interval:
+        return cls(*np.full((5, *shape), np.nan))
 
     def stacked(self) -> Floats:
         return np.array([self.lower, self.upper, self.method, self.error, self.freedom])
@@ -79,7 +79,11 @@ def combined(first: Interval, second: Interval) -> tuple[Floats, Floats]:
 
 
 def within_range(estimate: Floats, margin: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """Symmetric on the scale that suits the range: logit between two ends, log above one, else plain."""
+    """Symmetric on the scale that suits the range: logit between two ends, log beside one, else plain."""
+    if (mirrored := np.isinf(low) & np.isfinite(high)).any():
+        side = np.where(mirrored, -1, 1)
+        first, second = within_range(side * estimate, margin, *np.sort([side * low, side * high], axis=0))
+        return np.where(mirrored, -second, first), np.where(mirrored, -first, second)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         above, room = estimate - low, np.where(np.isfinite(high), (high - estimate) / (high - low), 1)
         ends = []

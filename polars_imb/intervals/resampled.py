@@ -1,6 +1,5 @@
 """Bootstrap intervals for a view's segments: of a metric, of a paired difference, or between two segments."""
 
-import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -10,66 +9,32 @@ lazy import polars as pl
 lazy from numpy.typing import NDArray
 
 from polars_imb import progress
-from polars_imb.engines.blocks import Sampling
-from polars_imb.engines.protocol import Reading, View
+from polars_imb.engines.protocol import View
 from polars_imb.intervals import methods
-from polars_imb.intervals.binary import terms_of
-from polars_imb.intervals.draws import Draws
-from polars_imb.intervals.methods import NAMES, Interval
-from polars_imb.intervals.replicates import Replicates, variance
+from polars_imb.intervals.methods import Interval
+from polars_imb.intervals.replicates import Lines, Replicates, variance
 from polars_imb.intervals.settings import Settings
 from polars_imb.metrics.arrays import Floats
-from polars_imb.metrics.request import Request
-
-# With fewer units than this in a class, resampling cannot show how much it varies.
-_FEW_UNITS = 5
 
 
 class Resampler:
-    """`estimates` and `thresholds` are models x requests x segments. Results are by request."""
-
     def __init__(
-        self,
-        view: View,
-        reading: Reading,
-        by_model: Sequence[Sequence[Request]],
-        estimates: Floats,
-        thresholds: Floats,
-        settings: Settings,
+        self, view: View, lines: Lines, replicates: Callable[[int], Replicates], settings: Settings
     ) -> None:
-        self._by_model, self._estimates, self._settings = by_model, estimates, settings
-        self._requests = requests = by_model[0]
+        """`replicates` gives those of a segment, from its position."""
+        self._lines, self._replicates, self._settings = lines, replicates, settings
         self._filled = view.counts["total_weight"].to_numpy() > 0
-        self._low, self._high = np.array([request.metric.range for request in requests]).T
-        self._floored = np.array([bool(each.cut and each.cut.kind == "precision") for each in requests])
-        self._seeds = [_seed(settings.seed, key) for key in view.keys.rows() or [()]]
-        self._redraw = settings.method == "auto" and reading.cluster is None and not settings.fixed_classes
-        plain = reading.weight is None and reading.cluster is None and not reading.strata
-        fixed = [
-            each
-            for model in by_model
-            for each in model
-            if each.metric.reads == "confusion" and not each.reads_tally
-        ]
-        sampling = Sampling(
-            # Bins suit scores and losses. They would hide how an arbitrary column varies within them.
-            interchangeable=plain and len(reading.models) == 1 and reading.label is not None,
-            by_class=reading.cluster is None or settings.fixed_classes,
-            seeds=self._seeds,
-            terms=terms_of(requests),
-            thresholds=[each.threshold for each in fixed],
-            searched=[model[[each.is_searched for each in requests]].T for model in thresholds],
-        )
-        self._blocks = view.blocks(sampling)
+        self._low, self._high = lines.ranges
 
-    def of_each_segment(self) -> list[Interval]:
-        """Of the one model, or of the second minus the first."""
-        work = self._single if len(self._estimates) == 1 else self._paired
-        tasks = [(segment,) if filled else None for segment, filled in enumerate(self._filled)]
-        return self._run(tasks, work)
+    def intervals(self, baselines: NDArray[np.int64] | None) -> list[Interval]:
+        """By request, as lines x segments: of the one model, or of the second minus the first.
 
-    def between(self, baselines: NDArray[np.int64]) -> list[Interval]:
-        """Of each segment minus its baseline segment; -1 stands for none."""
+        With `baselines`, of each segment minus its baseline segment; -1 stands for none.
+        """
+        tasks: list[tuple[int, ...] | None]
+        if baselines is None:
+            tasks = [(segment,) if filled else None for segment, filled in enumerate(self._filled)]
+            return self._run(tasks, self._single if len(self._lines.estimates) == 1 else self._paired)
         tasks = [
             (baseline, segment)
             if baseline not in {-1, segment} and self._filled[[baseline, segment]].all()
@@ -80,13 +45,13 @@ class Resampler:
 
     def _run(self, tasks: Sequence[tuple[int, ...] | None], work: Callable[..., Interval]) -> list[Interval]:
         report, done, stopped = progress.listener.get(), count(1), threading.Event()
-        unknown = Interval.unknown(len(self._requests))
+        unknown = Interval.unknown(len(self._low))
 
         def kernel(numbers: pl.Series) -> pl.Series:
             found = []
             for task in (tasks[number] for number in numbers):
                 # An infinite value in a column only makes that column's interval undefined.
-                with np.errstate(invalid="ignore", over="ignore"):
+                with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                     interval = (
                         unknown if task is None or stopped.is_set() else work(*map(self._replicates, task))
                     )
@@ -102,14 +67,8 @@ class Resampler:
             stacked = plan.collect(engine="streaming").to_series().to_numpy()
         finally:
             stopped.set()  # after Ctrl-C, Polars' threads would carry on
-        return [Interval(*each) for each in stacked.reshape(len(tasks), 5, -1).transpose(2, 1, 0)]
-
-    def _replicates(self, segment: int) -> Replicates:
-        blocks, settings = self._blocks(segment), self._settings
-        draws = Draws(
-            blocks, self._seeds[segment], corrected=settings.method == "auto", redraw_classes=self._redraw
-        )
-        return Replicates(blocks, draws, self._by_model, self._estimates[:, :, segment], settings.replicates)
+        by_line = stacked.reshape(len(tasks), 5, -1).transpose(1, 2, 0)
+        return [Interval(*each) for each in np.split(by_line, np.cumsum(self._lines.heights)[:-1], axis=1)]
 
     def _single(self, replicates: Replicates) -> Interval:
         if self._settings.method == "auto":
@@ -126,7 +85,7 @@ class Resampler:
         error = np.sqrt(variance(values))
         interval = self._around(difference, error, replicates.freedom(contrast), "bootstrap_se")
         # Where the difference cannot vary, fall back on what is known of each model alone.
-        blind = methods.is_flat(error, np.abs(replicates.estimates).max(axis=0)) | self._too_few(replicates)
+        blind = methods.is_flat(error, np.abs(replicates.estimates).max(axis=0)) | replicates.too_few
         if not blind.any():
             return interval
         apart = methods.combined(self._auto(replicates, 0), self._auto(replicates, 1))
@@ -161,10 +120,6 @@ class Resampler:
             ends = methods.percentile(values, confidence)
         return Interval.of(ends, method, np.sqrt(variance(values)), np.inf)
 
-    def _too_few(self, replicates: Replicates) -> NDArray[np.bool]:
-        unbounded_rows = np.array([request.metric.needs is not None for request in self._requests])
-        return np.asarray(~unbounded_rows & (replicates.class_units.min() < _FEW_UNITS))
-
     def _auto(self, replicates: Replicates, model: int) -> Interval:
         confidence, low, high = self._settings.confidence, self._low, self._high
         values, estimate = replicates.values[model], replicates.estimates[model]
@@ -176,23 +131,16 @@ class Resampler:
 
         at_an_end = methods.is_flat(np.minimum(estimate - low, high - estimate), estimate)
         blind = at_an_end | methods.is_flat(error, estimate)
-        widened = blind | self._too_few(replicates)
-        if not (widened | self._floored).any():
-            return interval
-        # Wilson's interval for 3 of 3 is the estimate after z^2 misses are added. That idea fits any metric.
         z = float(methods.critical(confidence))
+        extremes = replicates.extremes(model, z, blind | replicates.too_few)
+        widened = ~np.isnan(extremes).all(axis=1)
+        if not (widened | blind).any():
+            return interval
         known = np.where(blind, methods.percentile(values, confidence), ends)
-        extra = np.where(widened[:, None], replicates.with_extra_rows(z * z)[model], np.nan)
-        reached = np.column_stack([extra, replicates.at_precision_band(model, z), *known, estimate])
+        reached = np.column_stack([extremes, *known, estimate])
         lower, upper = np.fmin.reduce(reached, axis=1), np.fmax.reduce(reached, axis=1)
         implied = np.maximum(estimate - lower, upper - estimate) / z
         score = Interval.of((lower, upper), "score", implied, np.inf)
-        # An arbitrary column has no extreme value to add.
-        flat_column = Interval.of((lower * np.nan, upper * np.nan), NAMES[2], error, freedom)
-        return interval.unless(widened | self._floored, score.unless(np.isinf(low), flat_column))
-
-
-def _seed(seed: int, key: tuple[object, ...]) -> int:
-    """A segment's own seed, which no other segment's presence changes."""
-    text = repr([int(seed), *(None if value is None else str(value) for value in key)])
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
+        # A metric without bounds has no extreme rows to add.
+        unknown = Interval.of((lower * np.nan, upper * np.nan), scale, error, freedom)
+        return interval.unless(widened, score).unless(blind & ~widened, unknown)

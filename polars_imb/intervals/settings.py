@@ -19,12 +19,14 @@ class Settings:
     seed: int
     fixed_classes: bool  # the label is among the strata
 
-    def resamples(self, segments: int) -> bool:
-        if self.method == "analytic" or (self.method == "auto" and segments > AUTO_SEGMENTS):
+    def resamples(self, segments: int, cost: int = 1) -> bool:
+        """With many classes, each segment counts `cost` times."""
+        if self.method == "analytic" or (self.method == "auto" and segments * cost > AUTO_SEGMENTS):
             return False
-        if self.replicates * segments > MOST_DRAWS:
+        if self.replicates * segments * cost > MOST_DRAWS:
+            classes = f", each counting as {cost:,} for its classes," if cost > 1 else ""
             raise InputError(
-                f"{self.replicates:,} replicates of {segments:,} segments is past the limit of "
+                f"{self.replicates:,} replicates of {segments:,} segments{classes} is past the limit of "
                 f"{MOST_DRAWS:,} draws. Use fewer of either, or set interval to analytic or none."
             )
         return True

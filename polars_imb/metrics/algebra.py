@@ -4,7 +4,7 @@ A value is a Polars expression, a piece of SQL, a NumPy array or a plain number.
 the first two and NaN in the others.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 lazy import numpy as np
@@ -15,49 +15,71 @@ from polars_imb.metrics.sql_value import Sql, literal
 type Value = Any
 
 
-def _operation(sql: str, polars: Callable[..., Value], numpy: Callable[..., Value]) -> Callable[..., Value]:
+def operation(
+    sql: str, polars: Callable[..., Value], numpy: Callable[..., Value] | None = None
+) -> Callable[..., Value]:
     def apply(*values: Value) -> Value:
         if any(isinstance(value, Sql) for value in values):
             return Sql(sql.format(*map(literal, values)))
-        if any(isinstance(value, pl.Expr) for value in values):
+        if numpy is None or any(isinstance(value, pl.Expr) for value in values):
             return polars(*(value if isinstance(value, pl.Expr) else pl.lit(value) for value in values))
         return numpy(*values)
 
     return apply
 
 
-where = _operation(
+_choice = operation(
     "CASE WHEN {} THEN {} ELSE {} END",
     lambda condition, then, otherwise: pl.when(condition).then(then).otherwise(otherwise),
     lambda condition, then, otherwise: np.where(condition, then, otherwise),
 )
-only_if = _operation(
+only_if = operation(
     "CASE WHEN {} THEN {} END",
     lambda condition, then: pl.when(condition).then(then),
     lambda condition, then: np.where(condition, then, np.nan),
 )
-nonzero = _operation(
-    "nullif({}, 0)", lambda x: pl.when(x != 0).then(x), lambda x: np.where(x != 0, x, np.nan)
-)
-is_defined = _operation("({} IS NOT NULL)", lambda x: x.is_not_null(), lambda x: ~np.isnan(x))
-coalesce = _operation(
+nonzero = operation("nullif({}, 0)", lambda x: pl.when(x != 0).then(x), lambda x: np.where(x != 0, x, np.nan))
+is_defined = operation("({} IS NOT NULL)", lambda x: x.is_not_null(), lambda x: ~np.isnan(x))
+coalesce = operation(
     "coalesce({}, {})", lambda x, other: x.fill_null(other), lambda x, other: np.where(np.isnan(x), other, x)
 )
 # SQL's least and greatest skip nulls: give these two defined values only.
-at_most = _operation(
+at_most = operation(
     "least({}, {})", lambda x, cap: x.clip(upper_bound=cap), lambda x, cap: np.minimum(x, cap)
 )
-at_least = _operation(
+at_least = operation(
     "greatest({}, {})", lambda x, floor: x.clip(lower_bound=floor), lambda x, floor: np.maximum(x, floor)
 )
-double = _operation("CAST({} AS DOUBLE)", lambda x: x.cast(pl.Float64), lambda x: np.asarray(x, np.float64))
-absolute = _operation("abs({})", lambda x: x.abs(), lambda x: np.abs(x))
-sqrt = _operation("sqrt({})", lambda x: x.sqrt(), lambda x: np.sqrt(x))
-log = _operation("ln({})", lambda x: x.log(), lambda x: np.log(x))
+double = operation("CAST({} AS DOUBLE)", lambda x: x.cast(pl.Float64), lambda x: np.asarray(x, np.float64))
+absolute = operation("abs({})", lambda x: x.abs(), lambda x: np.abs(x))
+sqrt = operation("sqrt({})", lambda x: x.sqrt(), lambda x: np.sqrt(x))
+log = operation("ln({})", lambda x: x.log(), lambda x: np.log(x))
+exp = operation("exp({})", lambda x: x.exp(), lambda x: np.exp(x))
+power = operation("power({}, {})", lambda x, y: x.pow(y), lambda x, y: np.power(x, y))
+floor = operation("floor({})", lambda x: x.floor(), lambda x: np.floor(x))
+equals = operation("({} = {})", lambda x, y: x == y, lambda x, y: x == y)
+text = operation("CAST({} AS VARCHAR)", lambda x: x.cast(pl.String))
+without_nan = operation("nullif({}, 'NaN')", lambda x: x.fill_nan(None), lambda x: x)
+
+
+def where(condition: Value, then: Value, otherwise: Value) -> Value:
+    if isinstance(condition, bool):
+        return then if condition else otherwise
+    return _choice(condition, then, otherwise)
+
+
+def combined(values: Sequence[Value], pair: Callable[[Value, Value], Value]) -> Value:
+    """In pairs, since engines refuse an expression that is a thousand operators deep."""
+    if len(values) == 1:
+        return values[0]
+    half = len(values) // 2
+    return pair(combined(values[:half], pair), combined(values[half:], pair))
 
 
 def ratio(numerator: Value, denominator: Value) -> Value:
     """Division that is undefined, not infinite, at zero."""
+    if type(denominator) is float and denominator:
+        return numerator / denominator
     return numerator / nonzero(denominator)
 
 

@@ -22,7 +22,8 @@ class Columns:
             return (np.fmin if how == "min" else np.fmax).reduce(value, axis=0, keepdims=True)
         return np.add.reduce(value, axis=0, keepdims=True, where=~np.isnan(value))
 
-    beside = reduce
+    def beside(self, name: str, how: Aggregate, value: Value) -> Value:
+        return self.reduce(name, how, value)
 
 
 def tally_of(scores: Value, pos: Floats, neg: Floats) -> Tally:

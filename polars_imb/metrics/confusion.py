@@ -85,6 +85,12 @@ def fbeta(c: Confusion, *, beta: Value) -> Value:
     return ratio(c.tp + c.tp * beta * beta, c.positives * beta * beta + c.flagged)
 
 
+@metric("confusion", "higher", undefined=_NO_POSITIVES_EITHER_WAY, analytic="wilson")
+def jaccard(c: Confusion) -> Value:
+    """Of the rows that are positive or flagged, the share that are both."""
+    return ratio(c.tp, c.tp + c.fp + c.fn)
+
+
 @metric("confusion", "higher", undefined=BOTH_CLASSES)
 def balanced_accuracy(c: Confusion) -> Value:
     """The mean of recall and specificity."""

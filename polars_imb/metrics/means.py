@@ -1,9 +1,7 @@
 """Metrics that are the weighted mean of a value for each row."""
 
-import math
-
 from polars_imb.metrics.algebra import Value, clip, double, log, where
-from polars_imb.metrics.registry import NON_NEGATIVE, metric
+from polars_imb.metrics.registry import NON_NEGATIVE, UNBOUNDED, metric
 
 _NOT_PROBABILITIES = "scores outside [0, 1] are not probabilities"
 
@@ -17,7 +15,11 @@ def prevalence(positive: Value, score: Value) -> Value:
 @metric("row", "lower", NON_NEGATIVE, undefined=_NOT_PROBABILITIES, analytic="t", needs="probability")
 def log_loss(positive: Value, score: Value, *, eps: Value = 1e-15) -> Value:
     """The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 - `eps`]."""
-    return -log(clip(where(positive, double(score), 1 - double(score)), eps, 1 - double(eps)))
+    return surprise(where(positive, double(score), 1 - double(score)), eps)
+
+
+def surprise(probability: Value, eps: Value) -> Value:
+    return -log(clip(probability, eps, 1 - double(eps)))
 
 
 @metric("row", "lower", undefined=_NOT_PROBABILITIES, analytic="t", needs="probability")
@@ -27,7 +29,7 @@ def brier(positive: Value, score: Value) -> Value:
     return error * error
 
 
-@metric("row", None, (-math.inf, math.inf), undefined="infinite values", analytic="t", needs="column")
+@metric("row", None, UNBOUNDED, undefined="infinite values", analytic="t", needs="column")
 def mean(positive: Value, score: Value, *, column: str) -> Value:
     """The weighted mean of any numeric column, such as `mean(revenue)`."""
     return double(score)

@@ -32,7 +32,9 @@ def measure(requests: Sequence[Request], statistics: Masses) -> list[Measured]:
         elif isinstance(statistics, Rows):
             measured.append(Measured(_weighted_mean(request, statistics)))
         else:
-            measured.append(Measured(request.apply(statistics)))
+            value = request.apply(statistics)
+            # A median is a score, which the bootstrap's bins must be fine around, as around a cut.
+            measured.append(Measured(value, value if request.metric.reads == "error_sizes" else None))
     return measured
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from polars_imb.metrics.algebra import Value
 
@@ -15,7 +15,17 @@ from polars_imb.metrics.algebra import Value
 #   positive_cells  a Tally, of which only the cells with positives count. These may repeat a score,
 #                   once for each positive, which lets an engine answer from ranks.
 #   row             one row's (positive, score); the metric is the weighted mean of the results
-type Reads = Literal["confusion", "tally", "positive_cells", "row"]
+#   classes         ClassCounts
+#   probabilities   one row's Probabilities; the metric is the weighted mean of the results
+#   sample          one row's Confusion over its labels; likewise
+#   errors          Errors
+#   error_sizes     a Tally whose scores are the absolute errors
+#   ranks           Ranks; the metric is the weighted mean over queries
+type Reads = Literal[
+    "confusion", "tally", "positive_cells", "row", "classes", "probabilities", "sample",
+    "errors", "error_sizes", "ranks",
+]  # fmt: skip
+type Task = Literal["binary", "regression", "ranking", "multiclass", "multilabel"]
 type Analytic = Literal["delong", "wilson", "t"]
 
 
@@ -28,6 +38,9 @@ class Metric:
     undefined: str
     analytic: Analytic | None
     needs: Literal["probability", "column"] | None
+    task: Task
+    resampled: bool
+    per_class: bool = False  # a binary formula, applied to each class against the rest
 
     @property
     def name(self) -> str:
@@ -36,6 +49,10 @@ class Metric:
     @property
     def reads_scores(self) -> bool:
         return self.reads != "row" or self.needs is not None
+
+    @property
+    def reads_decisions(self) -> bool:
+        return self.reads in {"confusion", "classes", "sample"}
 
     @property
     def summary(self) -> str:
@@ -51,11 +68,13 @@ class Metric:
         }
 
 
-METRICS: dict[str, Metric] = {}
+BY_TASK: frozendict[Task, dict[str, Metric]] = frozendict({task: {} for task in get_args(Task.__value__)})
+METRICS = BY_TASK["binary"]
 
 UNIT = (0.0, 1.0)
 SIGNED = (-1.0, 1.0)
 NON_NEGATIVE = (0.0, math.inf)
+UNBOUNDED = (-math.inf, math.inf)
 BOTH_CLASSES = "needs both positives and negatives"
 
 
@@ -67,11 +86,13 @@ def metric[Formula: Callable[..., Value]](
     undefined: str = "no usable rows",
     analytic: Analytic | None = None,
     needs: Literal["probability", "column"] | None = None,
+    task: Task = "binary",
+    resampled: bool = True,
 ) -> Callable[[Formula], Formula]:
     """Registers a formula. `undefined` is the note for a null; `analytic` names its closed-form interval."""
 
     def register(formula: Formula) -> Formula:
-        METRICS[formula.__name__] = Metric(
+        BY_TASK[task][formula.__name__] = Metric(
             formula=formula,
             reads=reads,
             better=better,
@@ -79,6 +100,8 @@ def metric[Formula: Callable[..., Value]](
             undefined=undefined,
             analytic=analytic,
             needs=needs,
+            task=task,
+            resampled=resampled,
         )
         return formula
 

@@ -1,26 +1,29 @@
 """Parses `name(parameters)@cut`. Nothing in a spelling is evaluated."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from polars_imb.errors import InputError, nearest
 from polars_imb.metrics.cuts import CUT_KINDS, Cut
-from polars_imb.metrics.registry import Metric
+from polars_imb.metrics.registry import Metric, Task
 from polars_imb.metrics.request import Request, make_request, metric_named
 
 _SPELLING = re.compile(r"(?P<name>[\w-]+)\s*(?:\((?P<parameters>.*)\))?\s*(?:@(?P<cut>.*))?", re.DOTALL)
 
 
-def parse(spelling: str) -> Request:
+def parse(spelling: str, task: Task = "binary", defaults: Mapping[str, object] = frozendict()) -> Request:
+    """`defaults` replaces the default parameters of the metrics that have them."""
     parts = _SPELLING.fullmatch(spelling.strip())
     if parts is None:
         raise InputError(
             f"Cannot read the metric {spelling!r}. Write name(parameters)@cut, such as fbeta(beta=2)@1%."
         )
-    metric = metric_named(parts["name"].lower())
+    metric = metric_named(parts["name"].lower(), task)
+    given = {name: value for name, value in defaults.items() if name in metric.parameters}
     try:
         cut = None if parts["cut"] is None else _cut(parts["cut"].strip().lower())
-        return make_request(metric, _parameters(metric, parts["parameters"] or ""), cut)
+        return make_request(metric, given | _parameters(metric, parts["parameters"] or ""), cut)
     except InputError as error:
         raise InputError(f"In {spelling!r}: {error}") from None
 

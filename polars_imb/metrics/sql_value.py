@@ -38,6 +38,7 @@ class Sql:
     __mul__ = _operator("*", _MULTIPLY)
     __rmul__ = _operator("*", _MULTIPLY, reflected=True)
     __truediv__ = _operator("/", _MULTIPLY)
+    __rtruediv__ = _operator("/", _MULTIPLY, reflected=True)
     __lt__ = _operator("<", _COMPARE)
     __le__ = _operator("<=", _COMPARE)
     __gt__ = _operator(">", _COMPARE)

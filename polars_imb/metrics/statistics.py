@@ -1,9 +1,11 @@
 """What the engines reduce rows to, and what formulas read. All masses are sums of weights."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from polars_imb.metrics.algebra import Value, where
+from polars_imb.metrics.algebra import Value, absolute, coalesce, only_if, ratio, where
 
 # Sums that differ by less than this share differ by rounding alone. Floors and caps allow as much.
 TOLERANCE = 1e-12
@@ -25,6 +27,29 @@ class Table(Protocol):
 
     def result(self, name: str, value: Value) -> Value:
         """A value for each segment, made from its aggregates."""
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Usable rows. A formula that takes only their means can be replayed on resampled sums."""
+
+    table: Table
+    weight: Value
+
+    def mean(self, name: str, value: Value) -> Value:
+        """Undefined if any row's value is undefined or infinite."""
+        total = self.table.reduce(f"{name}_sum", "sum", self.weight * coalesce(value, math.inf))
+        mass = self.table.reduce("total_mass", "sum", self.weight)
+        return only_if(absolute(total) < math.inf, ratio(total, mass))
+
+    def mean_where_defined(self, name: str, value: Value) -> Value:
+        total = self.table.reduce(f"{name}_sum", "sum", self.weight * value)
+        return ratio(total, self.table.reduce(f"{name}_mass", "sum", self.weight * (value * 0 + 1)))
+
+
+@dataclass(frozen=True)
+class Records(Weighted):
+    column: Callable[[str], Value]
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ computed first, which avoids cancellation.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+lazy import numpy as np
+
 from polars_imb.metrics import cuts
 from polars_imb.metrics.algebra import Value, at_least, double, is_defined, only_if, ratio, sqrt, where
 from polars_imb.metrics.registry import Analytic
 from polars_imb.metrics.request import Request
-from polars_imb.metrics.statistics import TOLERANCE, Rows, Table, Tally
+from polars_imb.metrics.statistics import TOLERANCE, Confusion, Rows, Table, Tally
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,8 @@ class Spread:
 
 
 def analytic_method(request: Request) -> Analytic | None:
-    """None for a partial AUC or a cut that depends on the data: the closed forms would understate those."""
-    if request.metric.reads == "confusion" and request.reads_tally:
+    """None for a partial AUC, a cut that depends on the data, or an average of classes."""
+    if request.average or (request.metric.reads == "confusion" and request.reads_tally):
         return None
     return request.metric.analytic if request.parameters.get("max_fpr", 1) == 1 else None
 
@@ -33,10 +35,13 @@ def can_pair(request: Request) -> bool:
     """Whether two models' values are means over the same rows. Precision's rows depend on the flags."""
     if request.metric.reads != "confusion":
         return True
-    defined = [
-        bool(is_defined(request.apply(cuts.split(pos, 1 - pos, flag)))) for pos in (0, 1) for flag in (0, 1)
-    ]
-    return defined[::2] == defined[1::2]
+    counted = denominator(request)
+    return (counted.tp, counted.fp) == (counted.fn, counted.tn)
+
+
+def denominator(request: Request) -> Confusion:
+    """Whether each of the four counts is among the rows that a proportion is taken of."""
+    return Confusion(*(bool(is_defined(request.apply(Confusion(*cells)))) for cells in np.eye(4)))
 
 
 def row_value(request: Request, rows: Rows) -> Value:

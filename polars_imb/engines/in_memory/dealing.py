@@ -8,7 +8,7 @@ lazy import polars as pl
 lazy from numpy.typing import NDArray
 
 from polars_imb.engines.bins import bin_places, bin_tops
-from polars_imb.engines.blocks import Blocks, Entries, Sampling, blocks_for
+from polars_imb.engines.blocks import Blocks, Dealing, Entries, Sampling, blocks_for
 from polars_imb.engines.in_memory.segments import number_segments
 from polars_imb.engines.in_memory.sorting import order_by
 from polars_imb.engines.in_memory.threads import in_slices
@@ -20,7 +20,7 @@ def make_blocks(
 ) -> Blocks:
     if sampling.interchangeable:
         return _bins_as_blocks(rows, models[0], sampling, segment)
-    block, stratum, units = _deal(rows, models, strata, sampling, segment)
+    block, stratum, units = deal(rows, models, strata, sampling, segment)
     entries = [
         _entries(rows, name, block, sampling, sampling.searched[m][segment]) for m, name in enumerate(models)
     ]
@@ -41,11 +41,11 @@ def _bins_as_blocks(rows: pl.DataFrame, model: str, sampling: Sampling, segment:
     return Blocks(is_positive.astype(np.int64), units, True, [entries])
 
 
-def _deal(
-    rows: pl.DataFrame, models: Sequence[str], strata: Sequence[str], sampling: Sampling, segment: int
+def deal(
+    rows: pl.DataFrame, models: Sequence[str], strata: Sequence[str], dealing: Dealing, segment: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
     """Each row's block; and each block's stratum and number of units."""
-    row_stratum = (rows["positive"].to_numpy() & sampling.by_class).astype(np.int64)
+    row_stratum = (rows["positive"].to_numpy() & dealing.by_class).astype(np.int64)
     if strata:
         row_stratum += 2 * number_segments(rows.select(strata))[1]
     if "cluster" in rows:
@@ -55,13 +55,14 @@ def _deal(
         order = np.argsort(stratum, kind="stable")
     else:
         stratum = row_stratum
-        order = order_by(stratum, [rows[name].to_numpy() for name in (*models, "weight") if name in rows])
+        # Rows of one identity are alike, and comparing their scores too would change nothing.
+        names = ["identity"] if "identity" in rows else [*models, "weight"]
+        order = order_by(stratum, [rows[name].to_numpy() for name in names if name in rows])
     sizes = np.bincount(stratum)
     side = np.arange(len(sizes)) % 2
-    counts = np.minimum(
-        sizes, blocks_for(sizes, np.maximum(np.bincount(side, sizes), 1)[side]).astype(np.int64)
-    )
-    generator = np.random.default_rng([sampling.seeds[segment], 1])
+    in_class = np.maximum(np.bincount(side, sizes), 1)[side]
+    counts = np.minimum(sizes, blocks_for(sizes, in_class, dealing.blocks).astype(np.int64))
+    generator = np.random.default_rng([dealing.seeds[segment], 1])
     block = np.empty(len(order), np.int64)
     block[order] = np.concatenate(
         [

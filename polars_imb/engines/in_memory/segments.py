@@ -8,9 +8,10 @@ lazy from numpy.typing import NDArray
 
 from polars_imb.engines.protocol import sorted_keys
 
+type Numbered = tuple[pl.DataFrame, NDArray[Any]]  # the distinct keys in order, and each row's position there
 
-def number_segments(keys: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[Any]]:
-    """The distinct keys in order, and each row's position among them."""
+
+def number_segments(keys: pl.DataFrame) -> Numbered:
     distinct, number = _number(keys.to_series())
     for column in keys.get_columns()[1:]:
         values, inner = _number(column)
@@ -20,7 +21,7 @@ def number_segments(keys: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[Any]]:
     return distinct, number
 
 
-def _number(column: pl.Series) -> tuple[pl.DataFrame, NDArray[Any]]:
+def _number(column: pl.Series) -> Numbered:
     counted = column.dtype.is_integer() or column.dtype in {pl.Date, pl.Boolean}
     if counted and len(column) and not column.has_nulls():
         # Whole numbers in a narrow range index a table, which is quicker than hashing them.

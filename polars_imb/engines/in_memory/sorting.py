@@ -113,20 +113,20 @@ def order_by(group: NDArray[Any], columns: Sequence[NDArray[Any]]) -> Positions:
     first = columns[0] if columns else np.zeros(len(group), np.int8)
     rows = sort_rows(first, np.zeros(len(group), np.bool), group, with_order=True)
     assert rows.order is not None
-    if len(columns) > 1 and len(at := np.flatnonzero(_is_tied(rows.fresh))):
+    if len(columns) > 1 and len(at := np.flatnonzero(is_tied(rows.fresh))):
         tied = rows.order[at]
         rows.order[at] = tied[order_by(np.cumsum(rows.fresh[at]), [column[tied] for column in columns[1:]])]
     return rows.order
 
 
-def _is_tied(fresh: NDArray[np.bool]) -> NDArray[np.bool]:
+def is_tied(fresh: NDArray[np.bool]) -> NDArray[np.bool]:
     return ~(fresh & np.append(fresh[1:], True))
 
 
 def _separate_collisions(
     rows: Sorted, order: Positions, scores: NDArray[Any], ranks: _Ranks, bits: int
 ) -> None:
-    tied = _is_tied(rows.fresh)
+    tied = is_tied(rows.fresh)
     # With many ties it is quicker to look at every row than to pick some out.
     at = np.flatnonzero(tied) if np.count_nonzero(tied) < len(tied) * 0.75 else slice(None)
     starts, exact = rows.fresh[at], gather(scores, order[at])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 lazy import polars as pl
 
-from polars_imb.engines.sources.names import folded, position
+from polars_imb.engines.sources.names import folded, positions
 from polars_imb.engines.sources.needs import Need
 from polars_imb.errors import InputError, listed
 
@@ -20,7 +20,8 @@ def read_delimited(path: Path, needs: Sequence[Need], partitions: Sequence[pl.Ex
     text = pl.scan_csv(path, separator=separator, skip_lines=title_lines, infer_schema=False, glob=False)
     table = text.with_columns(partitions)
     columns = table.collect_schema().names()
-    chosen = {need.alias: columns[position(need.name, columns)] for need in needs}
+    chosen = {alias: columns[at] for alias, at in positions(needs, columns).items()}
+    needs = [need for need in needs if need.alias in chosen]
     for column in chosen.values():
         if f"{column}_duplicated_0" in columns:
             raise InputError(f"{str(path)!r} has two columns named {column!r}. Rename one.")
@@ -60,8 +61,10 @@ def _blank(columns: pl.Expr) -> pl.Expr:
 def _typed(text: pl.Series, need: Need, decimal_comma: bool) -> pl.Series:
     if need.kind == "key":
         return text.str.strip_chars().replace("", None)
-    if need.kind == "label":
+    if need.kind != "number":
         missing = _missing(text.unique())
+        if need.kind == "class":  # among many classes, "none" is usually one of them
+            missing = missing.filter(missing.str.strip_chars().str.to_lowercase() != "none")
         return text.set(text.is_in(missing.implode()), None) if len(missing) else text
     # Beside decimal commas a point may mark thousands, so it becomes a comma, which is refused.
     spelled = text.str.replace_many([",", "."], [".", ","]) if decimal_comma else text

@@ -23,7 +23,7 @@ class Files:
     paths: list[Path]
 
 
-def find_files(pattern: str) -> Files:
+def find_paths(pattern: str) -> list[Path]:
     if "://" in pattern:
         # The address is not repeated, since it may hold a password.
         raise InputError("URLs are not read. Give a local path, or a Polars LazyFrame that scans the URL.")
@@ -32,6 +32,11 @@ def find_files(pattern: str) -> Files:
     paths = sorted({file for match in matches for file in _data_files(match)})
     if not paths:
         raise InputError(f"No data file matches {pattern!r}.")
+    return paths
+
+
+def find_files(pattern: str) -> Files:
+    paths = find_paths(pattern)
     formats = {_format(file) for file in paths}
     if len(formats) > 1:
         raise InputError(
@@ -67,10 +72,13 @@ def _data_files(path: Path) -> list[Path]:
     ]
 
 
+def format_of(path: Path) -> Format | None:
+    return _FORMATS.get(path.name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")[2])
+
+
 def _format(path: Path) -> Format:
-    ending = path.name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")[2]
-    if ending not in _FORMATS:
+    if (found := format_of(path)) is None:
         raise InputError(
             f"Cannot tell the format of {str(path)!r}. Its name must end in {listed(_FORMATS, 20)}."
         )
-    return _FORMATS[ending]
+    return found

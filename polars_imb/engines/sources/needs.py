@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-type Kind = Literal["number", "label", "key"]
+type Kind = Literal["number", "label", "class", "key"]
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,7 @@ class Need:
     name: str
     kind: Kind
     alias: str
+    optional: bool = False  # left out if the source lacks it
 
 
 class Needs:

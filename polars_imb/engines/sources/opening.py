@@ -17,9 +17,9 @@ from polars_imb.engines.in_memory.engine import InMemoryEngine
 from polars_imb.engines.protocol import Engine
 from polars_imb.engines.sources.delimited import read_delimited
 from polars_imb.engines.sources.files import Files, find_files, partitions
-from polars_imb.engines.sources.names import position
+from polars_imb.engines.sources.names import positions
 from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sql.engine import DuckDBEngine
+from polars_imb.engines.sql.engine import DuckDBEngine, as_arrow
 from polars_imb.errors import InputError
 from polars_imb.metrics.sql_value import literal
 
@@ -38,6 +38,13 @@ class Opened:
     untyped: frozenset[str] = frozenset()  # columns that are text only because their file has no types
 
 
+def read_source(source: Source, needs: Sequence[Need]) -> tuple[pl.DataFrame, frozenset[str]]:
+    """The needed columns in memory, and those of them that are untyped."""
+    with open_source(source, needs, "polars") as opened:
+        assert isinstance(opened.engine, InMemoryEngine)
+        return opened.engine.frame, opened.untyped
+
+
 @contextmanager
 def open_source(source: Source, needs: Sequence[Need], engine: EngineName) -> Iterator[Opened]:
     with ExitStack() as stack:
@@ -51,7 +58,7 @@ def open_source(source: Source, needs: Sequence[Need], engine: EngineName) -> It
             return opened
 
         untyped: frozenset[str] = frozenset()
-        with _naming_unreadable_input():
+        with naming_unreadable_input():
             if isinstance(source, str | os.PathLike):
                 files = find_files(os.fspath(source))
                 hive = {key.casefold() for path in files.paths for key in partitions(path)}
@@ -68,15 +75,15 @@ def open_source(source: Source, needs: Sequence[Need], engine: EngineName) -> It
             else:
                 table = _read_frame(source, needs)
             if not isinstance(table, pl.DataFrame):
-                yield Opened(DuckDBEngine(table), untyped)
+                yield Opened(DuckDBEngine.of(table), untyped)
             elif engine == "duckdb":
-                yield Opened(DuckDBEngine(connection().from_arrow(_arrow(table)), table.schema), untyped)
+                yield Opened(DuckDBEngine.of(connection().from_arrow(as_arrow(table)), table.schema), untyped)
             else:
                 yield Opened(InMemoryEngine(table), untyped)
 
 
 @contextmanager
-def _naming_unreadable_input() -> Iterator[None]:
+def naming_unreadable_input() -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -104,14 +111,9 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 
 
 def _project(relation: Any, needs: Sequence[Need]) -> duckdb.DuckDBPyRelation:
-    columns = (f"#{position(need.name, relation.columns) + 1} AS {need.alias}" for need in needs)
+    columns = (f"#{at + 1} AS {alias}" for alias, at in positions(needs, relation.columns).items())
     projected: duckdb.DuckDBPyRelation = relation.project(", ".join(columns))
     return projected
-
-
-def _arrow(frame: pl.DataFrame) -> Any:
-    # DuckDB's Arrow reader lacks these types.
-    return frame.cast({pl.Float16: pl.Float32, pl.Int128: pl.Int64, pl.UInt128: pl.UInt64}).to_arrow()
 
 
 def _parquet_relation(files: Files, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
@@ -121,7 +123,7 @@ def _parquet_relation(files: Files, connection: duckdb.DuckDBPyConnection) -> du
 
 def _select(table: pl.LazyFrame, needs: Sequence[Need]) -> pl.LazyFrame:
     columns = table.collect_schema().names()
-    return table.select(pl.nth(position(need.name, columns)).alias(need.alias) for need in needs)
+    return table.select(pl.nth(at).alias(alias) for alias, at in positions(needs, columns).items())
 
 
 def _read_frame(source: Any, needs: Sequence[Need]) -> pl.DataFrame:
@@ -130,17 +132,18 @@ def _read_frame(source: Any, needs: Sequence[Need]) -> pl.DataFrame:
     if _is_instance(source, "pandas", "DataFrame"):
         names = [str(name) for name in source.columns]
         return pl.DataFrame(
-            {need.alias: pl.from_pandas(source.iloc[:, position(need.name, names)]) for need in needs}
+            {alias: pl.from_pandas(source.iloc[:, at]) for alias, at in positions(needs, names).items()}
         )
     if _is_instance(source, "pyarrow", "Table"):
-        source = source.select(sorted({position(need.name, source.column_names) for need in needs}))
+        source = source.select(sorted(set(positions(needs, source.column_names).values())))
     if not hasattr(source, "__arrow_c_stream__"):
         raise InputError(
-            f"Cannot read a {type(source).__name__}. Give a Polars or pandas frame, an Arrow table, "
-            "a DuckDB relation or a path."
+            f"Cannot read a {type(source).__name__}. Give one source: a Polars or pandas frame, an "
+            "Arrow table, "
+            "a DuckDB relation, or a path, quoted glob or folder."
         )
     frame = source if isinstance(source, pl.DataFrame) else pl.DataFrame(source)
-    return pl.DataFrame({need.alias: frame.to_series(position(need.name, frame.columns)) for need in needs})
+    return pl.DataFrame({alias: frame.to_series(at) for alias, at in positions(needs, frame.columns).items()})
 
 
 def _read_files(files: Files, needs: Sequence[Need]) -> pl.DataFrame:

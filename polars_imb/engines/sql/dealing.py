@@ -9,7 +9,7 @@ lazy import polars as pl
 lazy from numpy.typing import NDArray
 
 from polars_imb.engines.bins import bin_places, bin_tops
-from polars_imb.engines.blocks import Blocks, Entries, Sampling, blocks_for
+from polars_imb.engines.blocks import Blocks, Dealing, Entries, Sampling, blocks_for
 from polars_imb.engines.protocol import Reading
 from polars_imb.engines.sql.query import Query, select
 from polars_imb.metrics.sql_value import Sql
@@ -96,7 +96,7 @@ class Dealer:
             units = ["*", "CAST(is_positive AS BIGINT) AS stratum", "1 AS unit_share"]
             rows, block = query.add("dealt", select(units, self.rows)), "bin"
         else:
-            rows, block = self._deal(query, models), "block"
+            rows, block = deal(query, self.rows, self.reading, models, self.numbers, self.sampling), "block"
         same = "".join(f"r.{key} = b.{key} AND " for key in query.keys)
         source = f"{rows} r ASOF JOIN {bins} b ON {same}CAST({model} AS DOUBLE) <= top"
         binned = query.add("binned", select(["r.*", "bin"], source))
@@ -113,35 +113,6 @@ class Dealer:
             query, select(columns, binned, group=[*keys, block]) + "\nORDER BY block, bin"
         )
 
-    def _deal(self, query: Query, models: Sequence[str]) -> str:
-        strata = ", ".join(self.reading.strata)
-        number = f"2 * (dense_rank() {query.over(f'ORDER BY {strata}')} - 1)" if strata else "0"
-        side = "CAST(is_positive AS BIGINT)" if self.sampling.by_class else "CAST(0 AS BIGINT)"
-        rows = query.add("stratified", select(["*", f"{number} + {side} AS stratum"], self.rows))
-        unit = [*query.keys, "stratum", "cluster"]
-        if self.reading.cluster is None:
-            units, order = query.add("units", select(["*", "1 AS unit_share"], rows)), [*models, "mass"]
-        else:
-            share = "CAST(1 AS DOUBLE) / count(*) AS unit_share"
-            units, order = query.add("units", select([*unit, share], rows, group=unit)), ["cluster"]
-        stratum = [*query.keys, "stratum"]
-        sizes = query.add("sizes", select([*stratum, "count(*) AS size"], units, group=stratum))
-        count = blocks_for(Sql("size"), Sql(f"sum(size) {query.over(within=['stratum % 2'])}"))
-        seeds = self._given(query, "UBIGINT", seed=self.sampling.seeds)
-        sized = query.add(
-            "sized", select(["*", f"CAST(floor({count}) AS BIGINT) AS blocks"], query.join(sizes, seeds))
-        )
-        place = f"row_number() {query.over('ORDER BY', ', '.join(order), within=['stratum'])} - 1 AS place"
-        placed = query.add("placed", select(["*", place], units))
-        random = "CAST(hash(xor(hash(seed, stratum), place)) % blocks AS BIGINT)"
-        block = f"CASE WHEN size <= blocks THEN place ELSE {random} END AS block"
-        dealt = query.add(
-            "dealt", select(["*", block], f"{placed} JOIN {sized} USING ({', '.join(stratum)})")
-        )
-        if self.reading.cluster is None:
-            return dealt
-        return query.add("dealt", select(["*"], f"{rows} JOIN {dealt} USING ({', '.join(unit)})"))
-
     def _given(self, query: Query, sql_type: str, **columns: Iterable[Any]) -> str:
         """A step with one value for each segment."""
         return _table(query, self.numbers, sql_type, columns)
@@ -157,6 +128,43 @@ class Dealer:
             return [found]
         parts = found.partition_by("segment", as_dict=True)
         return [parts.get((number,), found.clear()) for number in self.numbers.tolist()]
+
+
+def deal(
+    query: Query,
+    rows: str,
+    reading: Reading,
+    models: Sequence[str],
+    numbers: NDArray[np.int64],
+    dealing: Dealing,
+) -> str:
+    """A step that gives each row its `stratum`, its `block`, and its share of a unit."""
+    strata = ", ".join(reading.strata)
+    number = f"2 * (dense_rank() {query.over(f'ORDER BY {strata}')} - 1)" if strata else "0"
+    side = "CAST(is_positive AS BIGINT)" if dealing.by_class else "CAST(0 AS BIGINT)"
+    rows = query.add("stratified", select(["*", f"{number} + {side} AS stratum"], rows))
+    unit = [*query.keys, "stratum", "cluster"]
+    if reading.cluster is None:
+        units = query.add("units", select(["*", "1 AS unit_share"], rows))
+        order = [*models, "mass"] if reading.identity is None else ["identity"]
+    else:
+        share = "CAST(1 AS DOUBLE) / count(*) AS unit_share"
+        units, order = query.add("units", select([*unit, share], rows, group=unit)), ["cluster"]
+    stratum = [*query.keys, "stratum"]
+    sizes = query.add("sizes", select([*stratum, "count(*) AS size"], units, group=stratum))
+    count = blocks_for(Sql("size"), Sql(f"sum(size) {query.over(within=['stratum % 2'])}"), dealing.blocks)
+    seeds = _table(query, numbers, "UBIGINT", {"seed": dealing.seeds})
+    sized = query.add(
+        "sized", select(["*", f"CAST(floor({count}) AS BIGINT) AS blocks"], query.join(sizes, seeds))
+    )
+    place = f"row_number() {query.over('ORDER BY', ', '.join(order), within=['stratum'])} - 1 AS place"
+    placed = query.add("placed", select(["*", place], units))
+    random = "CAST(hash(xor(hash(seed, stratum), place)) % blocks AS BIGINT)"
+    block = f"CASE WHEN size <= blocks THEN place ELSE {random} END AS block"
+    dealt = query.add("dealt", select(["*", block], f"{placed} JOIN {sized} USING ({', '.join(stratum)})"))
+    if reading.cluster is None:
+        return dealt
+    return query.add("dealt", select(["*"], f"{rows} JOIN {dealt} USING ({', '.join(unit)})"))
 
 
 def _table(query: Query, segment: NDArray[np.int64], sql_type: str, columns: dict[str, Iterable[Any]]) -> str:

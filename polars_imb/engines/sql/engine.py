@@ -1,147 +1,111 @@
-"""Checks and reduces a DuckDB relation inside DuckDB. Only results and bounded tallies come back."""
+"""Checks and reshapes a DuckDB relation inside DuckDB."""
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 lazy import duckdb
-lazy import numpy as np
 lazy import polars as pl
 
-from polars_imb.engines.blocks import Blocks, Sampling
-from polars_imb.engines.protocol import Classes, Outputs, Reading, RowFormulas, Scores, sorted_keys
+from polars_imb.engines.protocol import Derivation, Outputs, Ranked, Reading
 from polars_imb.engines.sql import reductions
-from polars_imb.engines.sql.dealing import Dealer
 from polars_imb.engines.sql.query import Query, named, new_plan, select
+from polars_imb.engines.sql.view import SqlView, read_model
 from polars_imb.metrics.algebra import Value
-from polars_imb.metrics.cuts import Cut
-from polars_imb.metrics.sql_value import Sql, literal
-from polars_imb.metrics.statistics import Tally
+from polars_imb.metrics.ranking import Ranks
+from polars_imb.metrics.sql_value import Sql
 
 
+@dataclass(frozen=True)
 class DuckDBEngine:
-    def __init__(
-        self, relation: duckdb.DuckDBPyRelation, schema: Mapping[str, pl.DataType] | None = None
-    ) -> None:
+    relation: duckdb.DuckDBPyRelation
+    name: str  # what the SQL calls the relation
+    steps: Query
+    source: str  # the relation, or the last of the steps that reshape it
+    schema: Mapping[str, pl.DataType]
+    other: Any = None  # an Arrow table that the steps join
+
+    @classmethod
+    def of(
+        cls, relation: duckdb.DuckDBPyRelation, schema: Mapping[str, pl.DataType] | None = None
+    ) -> DuckDBEngine:
         """`schema` gives the types of a frame that the relation was made from."""
-        self._relation = relation
-        self.source = f"imb_source_{uuid.uuid4().hex}"
-        self.schema = schema or relation.limit(0).pl().schema
+        name = f"imb_source_{uuid.uuid4().hex}"
+        return cls(relation, name, Query(), name, schema or relation.limit(0).pl().schema)
 
     def fetch(self, sql: str) -> pl.DataFrame:
-        answer = cast("duckdb.DuckDBPyRelation", self._relation.query(self.source, sql))
+        imb_other = self.other  # noqa: F841 (DuckDB finds a local variable by its name)
+        answer = cast("duckdb.DuckDBPyRelation", self.relation.query(self.name, sql))
         found: pl.DataFrame = answer.pl()
         return found
 
     def distinct(self, column: str, limit: int, where: Callable[[Value], Value] | None = None) -> pl.Series:
         condition = "" if where is None else str(where(Sql(column)))
-        query = select([f"DISTINCT {column}"], self.source, where=condition)
-        return self.fetch(f"{query} LIMIT {limit}").to_series()
+        value = f"unnest({column})" if self.schema[column].is_nested() else column
+        return self._first(select([f"DISTINCT {value}"], self.source, where=condition), limit).to_series()
 
     def has_nulls(self, column: str) -> bool:
-        return len(self.distinct(column, 1, lambda value: Sql(f"{value} IS NULL"))) > 0
+        return self._first(select([column], self.source, where=f"{column} IS NULL"), 1).height > 0
+
+    def repeated(self, columns: Sequence[str]) -> pl.DataFrame:
+        return self._first(select(columns, self.source, group=columns) + " HAVING count(*) > 1", 6)
+
+    def derived(self, columns: Derivation) -> DuckDBEngine:
+        added = columns(Sql)
+        kept = [name for name in self.schema if name not in added]
+        return self._then(select([*kept, *named(added)], self.source), kept)
+
+    def joined(self, other: pl.DataFrame, on: Sequence[str]) -> DuckDBEngine:
+        step = select(["*"], f"{self.source} FULL JOIN imb_other USING ({', '.join(on)})")
+        both = replace(self, other=as_arrow(other), schema={**other.schema, **self.schema})
+        return both._then(step, [*both.schema])
+
+    def stacked(
+        self, columns: Mapping[str, Sequence[str]], kept: Sequence[str], identity: str
+    ) -> DuckDBEngine:
+        number = f"row_number() OVER (ORDER BY {identity}) AS imb_row"
+        numbered = self._then(
+            select(["*", number], self.source, where=f"{identity} IS NOT NULL"), [*self.schema]
+        )
+        layers = [f"unnest([{', '.join(each)}]) AS {name}" for name, each in columns.items()]
+        return numbered._then(select([*kept, f"imb_row AS {identity}", *layers], numbered.source), kept)
 
     def view(self, reading: Reading, by: Sequence[str]) -> SqlView:
-        return SqlView(self, reading, by)
+        return SqlView(self.fetch, self.steps, self.source, self.schema, reading, by)
 
+    def ends(self, by: Sequence[str], columns: Sequence[str]) -> pl.DataFrame:
+        ends = [f"max({column}) AS {column}, min({column}) AS least_{column}" for column in columns]
+        found = self.fetch(self.steps.text(select([*by, *ends], self.source, group=by)))
+        return self._sorted(found, by)
 
-class SqlView:
-    def __init__(self, engine: DuckDBEngine, reading: Reading, by: Sequence[str]) -> None:
-        self._fetch, self._reading = engine.fetch, reading
-        self._models = [f"value{number}" for number in range(len(reading.models))]
-        self._query = query = Query(grouped=bool(by))
-        needed = {
-            "is_positive": _is_positive(reading.label) if reading.label else "false",
-            "mass": "CAST(1 AS DOUBLE)" if reading.weight is None else _without_nan(reading.weight),
-        } | {
-            name: _read(model, engine.schema)
-            for name, model in zip(self._models, reading.models, strict=True)
-        }
-        carried = [*reading.strata, *([f"{reading.cluster} AS cluster"] if reading.cluster else [])]
-        carried += [key for key in by if key not in reading.strata]
-        read = query.add(
-            "read", select([*carried, *(f"{sql} AS {name}" for name, sql in needed.items())], engine.source)
+    def reduce_ranks(self, ranked: Ranked, formulas: Callable[[Ranks], Outputs]) -> pl.DataFrame:
+        query, plan = self.steps.copy(ranked.query), new_plan()
+        read = [
+            f"{read_model(ranked.score, self.schema)} AS value",
+            f"CAST({ranked.grade} AS DOUBLE) AS judgment",
+        ]
+        items = query.add("items", select(["*", *read], self.source))
+        ranks = reductions.add_ranks(
+            query, items, reductions.least_kept(ranked.every_judged), ranked.tie_break
         )
-        complete = " AND ".join(f"{name} IS NOT NULL" for name in needed)
-        rows = query.add("marked", select(["*", f"{complete} AS usable", *reductions.CLASS_MASSES], read))
-        number = [f"row_number() OVER (ORDER BY {', '.join(by)}) - 1 AS segment"] if by else []
-        self._segments = query.add("segments", select([*by, *number, *reductions.COUNTS], rows, group=by))
-        if by:
-            same = " AND ".join(f"r.{key} IS NOT DISTINCT FROM s.{key}" for key in by)
-            rows = query.add(
-                "numbered", select(["r.*", "segment"], f"{rows} r JOIN {self._segments} s ON {same}")
-            )
-        self._rows = query.add("rows", select(["*"], rows, where="usable AND mass > 0"))
+        outputs = formulas(reductions.ranks_of(plan))
+        found = self.fetch(query.text(select([*query.keys, *named(outputs)], query.run(ranks, plan))))
+        return self._sorted(found, ranked.query).select(pl.col(outputs).cast(pl.Float64))
 
-        found = self._fetch(query.text(select(["*"], self._segments)))
-        self.keys = pl.DataFrame()
-        self._numbers = np.zeros(1, np.int64)
-        if by:
-            found = sorted_keys(found.cast({key: engine.schema[key] for key in by}))
-            self.keys, self._numbers = found.select(by), found["segment"].to_numpy()
-        self.counts = found.select("n", "positives", "dropped", "total_weight")
+    def _first(self, final: str, limit: int) -> pl.DataFrame:
+        return self.fetch(f"{self.steps.text(final)} LIMIT {limit}")
 
-    def reduce_rows(self, formulas: RowFormulas, *, placed: bool = False) -> pl.DataFrame:
-        query, plan = self._query.copy(), new_plan()
-        placements = [reductions.placement_of(query, plan, name) for name in self._models if placed]
-        outputs = formulas([reductions.rows_of(plan, name) for name in self._models], placements)
-        return self._results(query, query.run(self._rows, plan), outputs)
+    def _then(self, step: str, unchanged: Sequence[str]) -> DuckDBEngine:
+        steps = self.steps.copy()
+        engine = replace(self, steps=steps, source=steps.add("shaped", step))
+        found = engine._first(select(["*"], engine.source), 0).schema
+        return replace(engine, schema={**found, **{name: self.schema[name] for name in unchanged}})
 
-    def reduce_tally(
-        self, model: int, formulas: Callable[[Tally], Outputs], tops: Sequence[Cut], *, positive_cells: bool
-    ) -> pl.DataFrame:
-        query, plan = self._query.copy(), new_plan()
-        if positive_cells and self._reading.weight is None:
-            tally = reductions.add_positive_cells(query, self._rows, self._segments, self._models[model])
-        else:
-            reaches = [cut.reach(reductions.TOTAL_WEIGHT) for cut in tops]
-            tally = reductions.add_tally(query, self._rows, self._segments, self._models[model], reaches)
-        outputs = formulas(reductions.tally_of(plan))
-        return self._results(query, query.run(tally, plan), outputs)
-
-    def split_clusters(self, *, by_class: bool) -> pl.Series:
-        query, unit = self._query.copy(), [*self._query.keys, "cluster"]
-        strata = [*self._reading.strata, *["is_positive"] * by_class]
-        units = query.add("units", select(unit, self._rows, group=[*unit, *strata]))
-        split = select(["cluster"], units, group=unit) + " HAVING count(*) > 1 LIMIT 6"
-        return self._fetch(query.text(split)).to_series()
-
-    def blocks(self, sampling: Sampling) -> Callable[[int], Blocks]:
-        dealer = Dealer(self._fetch, self._query, self._rows, self._reading, self._numbers, sampling)
-        return dealer.blocks(self._models)
-
-    def _results(self, query: Query, source: str, outputs: Outputs) -> pl.DataFrame:
-        found = self._fetch(query.text(select([*query.keys, *named(outputs)], source)))
-        if query.keys:
-            found = pl.DataFrame({"segment": self._numbers}).join(
-                found, "segment", "left", maintain_order="left"
-            )
-        return found.select(pl.col(outputs).cast(pl.Float64))
+    def _sorted(self, found: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+        return found.cast({key: self.schema[key] for key in by}).sort(by, nulls_last=True)
 
 
-def _read(model: Scores | Classes, schema: Mapping[str, pl.DataType]) -> str:
-    if isinstance(model, Classes):
-        return f"CAST({_is_positive(model)} AS INTEGER)"
-    dtype, sign = schema[model.column], "-" if model.negated else ""
-    if dtype == pl.UInt64 and not model.negated:
-        return model.column
-    if dtype.is_integer() or dtype == pl.Boolean:
-        return f"{sign}CAST({model.column} AS BIGINT)"
-    return sign + _without_nan(model.column)
-
-
-def _is_positive(classes: Classes) -> str:
-    branches = [
-        f"WHEN {classes.column} IN ({', '.join(_stored(value) for value in values) or 'NULL'}) THEN {answer}"
-        for values, answer in ((classes.positive, "true"), (classes.negative, "false"))
-    ]
-    return f"CASE {' '.join(branches)} END"
-
-
-def _stored(value: object) -> str:
-    # As text, which SQL converts to the column's own type.
-    return str(literal(str(value)))
-
-
-def _without_nan(column: str) -> str:
-    return f"nullif(CAST({column} AS DOUBLE), 'NaN')"
+def as_arrow(frame: pl.DataFrame) -> Any:
+    # DuckDB's Arrow reader lacks these types.
+    return frame.cast({pl.Float16: pl.Float32, pl.Int128: pl.Int64, pl.UInt128: pl.UInt64}).to_arrow()

@@ -12,14 +12,14 @@ _LINE = 100
 
 
 class Query:
-    """A WITH query. `grouped` says whether its steps carry the column `segment`."""
+    """A WITH query. `keys` are the columns that tell its segments apart."""
 
-    def __init__(self, *, grouped: bool, steps: Mapping[str, str] = frozendict()) -> None:
-        self.keys = ["segment"] if grouped else []
+    def __init__(self, keys: Sequence[str] = (), steps: Mapping[str, str] = frozendict()) -> None:
+        self.keys = list(keys)
         self._steps = dict(steps)
 
-    def copy(self) -> Query:
-        return Query(grouped=bool(self.keys), steps=self._steps)
+    def copy(self, keys: Sequence[str] | None = None) -> Query:
+        return Query(self.keys if keys is None else keys, self._steps)
 
     def add(self, name: str, body: str) -> str:
         """The prefix keeps a step from hiding one of the user's tables."""
@@ -42,13 +42,14 @@ class Query:
     def join(self, left: str, right: str) -> str:
         return f"{left} JOIN {right} USING (segment)" if self.keys else f"{left} CROSS JOIN {right}"
 
-    def run(self, source: str, plan: Plan) -> str:
-        """Adds a plan's steps, and names the last, which has one row for each segment."""
+    def run(self, source: str, plan: Plan, within: Sequence[str] = ()) -> str:
+        """Adds a plan's steps, and names the last: one row for each segment, or each group `within` one."""
+        keys = [*self.keys, *within]
         for layer in _layers(plan.steps("row")):
             columns = [f"{self._row_value(step)} AS {step.name}" for step in layer]
             source = self.add("step", select(["*", *columns], source))
         aggregates = [f"{step.how}({step.value}) AS {step.name}" for step in plan.steps("reduce")]
-        source = self.add("reduced", select([*self.keys, *aggregates], source, group=self.keys))
+        source = self.add("reduced", select([*keys, *aggregates], source, group=keys))
         for layer in _layers(plan.steps("result")):
             source = self.add(
                 "derived", select(["*", *(f"{step.value} AS {step.name}" for step in layer)], source)
@@ -56,11 +57,15 @@ class Query:
         return source
 
     def _row_value(self, step: Step) -> str:
+        if step.how == "ties":
+            return f"sum({step.value}) {self.over('ORDER BY above RANGE CURRENT ROW')}"
+        if step.how == "running":
+            return f"sum({step.value}) {self.over('ORDER BY above, place ROWS UNBOUNDED PRECEDING')}"
         return str(step.value) if step.how is None else f"{step.how}({step.value}) {self.over()}"
 
 
 def new_plan() -> Plan:
-    return Plan(lambda name, _: Sql(name))
+    return Plan(lambda step: Sql(step.name))
 
 
 def named(outputs: Mapping[str, Value]) -> list[str]:

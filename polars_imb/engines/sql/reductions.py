@@ -1,11 +1,13 @@
 """The reductions in SQL. They read usable rows with the columns is_positive, mass, pos, neg and a score."""
 
+import math
 from collections.abc import Sequence
 
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.sql.query import Query, select
 from polars_imb.metrics.algebra import Value
-from polars_imb.metrics.sql_value import Sql
+from polars_imb.metrics.ranking import Ranks
+from polars_imb.metrics.sql_value import Sql, literal
 from polars_imb.metrics.statistics import TOLERANCE, Rows, Tally
 from polars_imb.metrics.variances import placement
 
@@ -79,6 +81,37 @@ def add_positive_cells(query: Query, rows: str, segments: str, score: str) -> st
         "CAST(n - positives AS DOUBLE) AS all_neg",
     ]
     return query.add("tally", select([*query.keys, *cells], hits))
+
+
+def ranks_of(plan: Plan) -> Ranks:
+    return Ranks(
+        plan, *map(Sql, ("grade", "is_judged", "place", "above", "tied", "ideal_place", "retrieved"))
+    )
+
+
+def least_kept(every_judged: bool) -> Sql:
+    return literal(-math.inf if every_judged else 0)
+
+
+def add_ranks(query: Query, items: str, least: Sql, tie_break: str | None = None) -> str:
+    """`items` has the query's keys, `value` and `judgment`. Ties are kept if they hold a grade above
+    `least`."""
+    order = "ORDER BY value DESC NULLS LAST" + (f", {tie_break} DESC" if tie_break else "")
+    ties = query.over(order, "RANGE CURRENT ROW")
+    columns = [
+        "CASE WHEN judgment > 0 THEN judgment ELSE 0 END AS grade",
+        "CAST(judgment IS NOT NULL AS INTEGER) AS is_judged",
+        f"CAST(row_number() {query.over(order)} AS DOUBLE) AS place",
+        f"CAST(rank() {query.over(order)} - 1 AS DOUBLE) AS above",
+        f"CAST(count(*) {ties} AS DOUBLE) AS tied",
+        f"max(judgment) {ties} AS best_tied",
+        f"CAST(count(value) {query.over()} AS DOUBLE) AS retrieved",
+    ]
+    placed = query.add("placed", select([*query.keys, *columns], items))
+    # The first item stands for a query that has no other to keep.
+    kept = f"best_tied > {least} OR place = 1"
+    ideal = f"CAST(row_number() {query.over('ORDER BY grade DESC')} AS DOUBLE) AS ideal_place"
+    return query.add("ranks", select(["*", ideal], placed, where=kept))
 
 
 def placement_of(query: Query, plan: Plan, score: str) -> Value:

@@ -1,9 +1,10 @@
-"""Metrics as Polars expressions. Generated from the registry by `python -m polars_imb.generate`."""
+"""Binary metrics. Generated from the registry by `python -m polars_imb.generate`."""
 
 lazy import polars as pl
 
-from polars_imb.engines.expression import Column, metric_expression
 from polars_imb.engines.labels import Label
+from polars_imb.engines.native.binary import expression
+from polars_imb.engines.native.inputs import Column
 
 __all__ = [
     "accuracy",
@@ -20,6 +21,7 @@ __all__ = [
     "fpr",
     "g_mean",
     "gini",
+    "jaccard",
     "kappa",
     "ks",
     "lift",
@@ -49,7 +51,7 @@ def roc_auc(
     """The chance that a positive outscores a negative; a tie counts half. With `max_fpr`, the area up
     to that false positive rate, standardised so that chance is 0.5, unless `raw`.
     """
-    return metric_expression("roc_auc", **locals())
+    return expression("roc_auc", **locals())
 
 
 def gini(
@@ -60,7 +62,7 @@ def gini(
     positive: Label | None = None,
 ) -> pl.Expr:
     """Twice the ROC-AUC, minus one."""
-    return metric_expression("gini", **locals())
+    return expression("gini", **locals())
 
 
 def average_precision(
@@ -71,7 +73,7 @@ def average_precision(
     positive: Label | None = None,
 ) -> pl.Expr:
     """The mean, over positives, of the precision at their score. Chance gives the prevalence."""
-    return metric_expression("average_precision", **locals())
+    return expression("average_precision", **locals())
 
 
 def ks(
@@ -82,7 +84,7 @@ def ks(
     positive: Label | None = None,
 ) -> pl.Expr:
     """Kolmogorov-Smirnov: the widest gap between the two classes' score distributions."""
-    return metric_expression("ks", **locals())
+    return expression("ks", **locals())
 
 
 def prevalence(
@@ -92,7 +94,7 @@ def prevalence(
     positive: Label | None = None,
 ) -> pl.Expr:
     """The share of rows that are positive."""
-    return metric_expression("prevalence", **locals())
+    return expression("prevalence", **locals())
 
 
 def log_loss(
@@ -106,7 +108,7 @@ def log_loss(
     """The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 -
     `eps`].
     """
-    return metric_expression("log_loss", **locals())
+    return expression("log_loss", **locals())
 
 
 def brier(
@@ -117,7 +119,7 @@ def brier(
     positive: Label | None = None,
 ) -> pl.Expr:
     """The mean squared distance between the probability and the outcome."""
-    return metric_expression("brier", **locals())
+    return expression("brier", **locals())
 
 
 def tp(
@@ -139,7 +141,7 @@ def tp(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("tp", **locals())
+    return expression("tp", **locals())
 
 
 def fp(
@@ -161,7 +163,7 @@ def fp(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("fp", **locals())
+    return expression("fp", **locals())
 
 
 def fn(
@@ -183,7 +185,7 @@ def fn(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("fn", **locals())
+    return expression("fn", **locals())
 
 
 def tn(
@@ -205,7 +207,7 @@ def tn(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("tn", **locals())
+    return expression("tn", **locals())
 
 
 def accuracy(
@@ -227,7 +229,7 @@ def accuracy(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("accuracy", **locals())
+    return expression("accuracy", **locals())
 
 
 def precision(
@@ -249,7 +251,7 @@ def precision(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("precision", **locals())
+    return expression("precision", **locals())
 
 
 def recall(
@@ -271,7 +273,7 @@ def recall(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("recall", **locals())
+    return expression("recall", **locals())
 
 
 def specificity(
@@ -293,7 +295,7 @@ def specificity(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("specificity", **locals())
+    return expression("specificity", **locals())
 
 
 def fpr(
@@ -315,7 +317,7 @@ def fpr(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("fpr", **locals())
+    return expression("fpr", **locals())
 
 
 def fnr(
@@ -337,7 +339,7 @@ def fnr(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("fnr", **locals())
+    return expression("fnr", **locals())
 
 
 def npv(
@@ -359,7 +361,7 @@ def npv(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("npv", **locals())
+    return expression("npv", **locals())
 
 
 def f1(
@@ -381,7 +383,7 @@ def f1(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("f1", **locals())
+    return expression("f1", **locals())
 
 
 def fbeta(
@@ -404,7 +406,29 @@ def fbeta(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("fbeta", **locals())
+    return expression("fbeta", **locals())
+
+
+def jaccard(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """Of the rows that are positive or flagged, the share that are both.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return expression("jaccard", **locals())
 
 
 def balanced_accuracy(
@@ -426,7 +450,7 @@ def balanced_accuracy(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("balanced_accuracy", **locals())
+    return expression("balanced_accuracy", **locals())
 
 
 def mcc(
@@ -448,7 +472,7 @@ def mcc(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("mcc", **locals())
+    return expression("mcc", **locals())
 
 
 def g_mean(
@@ -470,7 +494,7 @@ def g_mean(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("g_mean", **locals())
+    return expression("g_mean", **locals())
 
 
 def kappa(
@@ -492,7 +516,7 @@ def kappa(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("kappa", **locals())
+    return expression("kappa", **locals())
 
 
 def youden_j(
@@ -514,7 +538,7 @@ def youden_j(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("youden_j", **locals())
+    return expression("youden_j", **locals())
 
 
 def lift(
@@ -536,7 +560,7 @@ def lift(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("lift", **locals())
+    return expression("lift", **locals())
 
 
 def flag_rate(
@@ -558,7 +582,7 @@ def flag_rate(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("flag_rate", **locals())
+    return expression("flag_rate", **locals())
 
 
 def cost(
@@ -582,4 +606,4 @@ def cost(
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
-    return metric_expression("cost", **locals())
+    return expression("cost", **locals())

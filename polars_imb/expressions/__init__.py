@@ -1,0 +1,1 @@
+"""Metrics as Polars expressions, a module for each task."""
