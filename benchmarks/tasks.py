@@ -18,6 +18,14 @@ from sklearn import metrics as sk
 import polars_imb as imb
 
 RANKING = {"ndcg(gain=linear)@10": "ndcg_cut_10", "map": "map", "mrr": "recip_rank"}
+# Its own command fails on Python 3.15.
+IR_MEASURES = """
+import sys
+from ir_measures import AP, RR, calc_aggregate, nDCG, read_trec_qrels, read_trec_run
+measures = [nDCG @ 10, AP, RR]
+found = calc_aggregate(measures, read_trec_qrels(sys.argv[1]), read_trec_run(sys.argv[2]))
+print([found[each] for each in measures])
+"""
 
 
 def items(queries: int, size: int) -> pl.DataFrame:
@@ -117,19 +125,13 @@ def ranking() -> Iterator[Case]:
             "ir_measures",
             3,
             lambda: [row["estimate"] for row in json.loads(output("polars-imb", "evaluate", run, *options))],
-            timed(
-                lambda: [
-                    *map(
-                        float, output("ir_measures", qrels, run, "nDCG@10 AP RR", "--places=12").split()[1::2]
-                    )
-                ]
-            ),
+            timed(lambda: json.loads(output("python", "-c", IR_MEASURES, qrels, run))),
         )
 
 
 def _report(y, guess):
     def run():
-        report = sk.classification_report(y, guess, output_dict=True)
+        report = sk.classification_report(y, guess, output_dict=True, zero_division=0)
         return [each["precision"] for name, each in report.items() if name.isdigit()]
 
     return timed(run)

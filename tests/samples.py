@@ -81,3 +81,16 @@ def write_manual_files(folder):
         card=card,
         amount=random.lognormal(4, 1, rows),
     ).write_parquet(folder / "preds.parquet")
+    actual, grade = random.gamma(4, 5, 300), random.integers(3, size=300)
+    sales = pl.DataFrame({"actual": actual, "forecast": actual + random.standard_normal(300)})
+    search = pl.DataFrame({"query": np.arange(300) // 10, "item": np.arange(300), "grade": grade})
+    search = search.with_columns(score=grade + 3 * random.random(300), locale=pl.col("query") % 2)
+    tables = {"sales": sales, "search": search, "tickets": multiclass(0, 300), "posts": multilabel(0, 300)}
+    for name, table in tables.items():
+        table.write_parquet(folder / f"{name}.parquet")
+    text = {"separator": " ", "include_header": False}
+    search.select("query", pl.lit(0), "item", "grade").write_csv(folder / "qrels.txt", **text)
+    for name, score in {"bm25": pl.col("score") % 1, "dense": pl.col("score")}.items():
+        search.select("query", pl.lit("Q0"), "item", rank=0, score=score).write_csv(
+            folder / f"{name}.run", **text
+        )

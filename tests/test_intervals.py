@@ -151,8 +151,8 @@ def test_very_many_segments(engine):
     found = imb.evaluate(frame, by="g", engine=engine, **PLAIN).drop_nulls("estimate")
     assert set(found.filter(metric="roc_auc")["method"]) == {"delong_logit", "wilson"}
     assert (found["lower"] < found["upper"]).all()
-    assert found.filter(metric="average_precision")["note"].str.contains("over 2,000 segments").all()
-    with pytest.raises(imb.InputError, match="Use fewer segments or replicates"):
+    assert found.filter(metric="average_precision")["note"].str.contains("too many segments").all()
+    with pytest.raises(imb.InputError, match="Use fewer of either"):
         imb.evaluate(frame, by="g", interval="percentile", replicates=20_000, engine=engine, **PLAIN)
     with pytest.raises(imb.InputError, match="use cluster"):
         imb.evaluate(frame, strata="g", engine=engine, **PLAIN)

@@ -1,7 +1,7 @@
 """What is particular to the SQL macros."""
 
-import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -22,7 +22,14 @@ def test_the_bare_shell_reads_them_beside_a_read_only_database(tmp_path):
         connection.execute("CREATE TABLE t AS FROM (VALUES (1, 0.9), (0, 0.5), (1, 0.4), (0, 0.1)) v(y, s)")
     script = ".read sql/duckdb.sql\nSELECT imb.roc_auc(y, s) FROM t;"
     script += " SELECT estimate FROM imb.recall('t', y, s, k := 1);"
-    command = [shutil.which("duckdb"), "-readonly", "-csv", "-noheader", "-bail", tmp_path / "a.db"]
+    command = [
+        Path(sys.executable).with_name("duckdb"),
+        "-readonly",
+        "-csv",
+        "-noheader",
+        "-bail",
+        tmp_path / "a.db",
+    ]
     done = subprocess.run(
         command, input=script, text=True, capture_output=True, cwd=Path(__file__).parents[1]
     )

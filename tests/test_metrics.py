@@ -58,6 +58,7 @@ CASES = {
     "f1@threshold=0.5": _flags(sk.f1_score),
     "fbeta(beta=2)@threshold=0.5": _flags(sk.fbeta_score, beta=2),
     "balanced_accuracy@threshold=0.5": _flags(sk.balanced_accuracy_score),
+    "jaccard@threshold=0.5": _flags(sk.jaccard_score),
     "mcc@threshold=0.5": _flags(sk.matthews_corrcoef),
     "g_mean@threshold=0.5": lambda *rows: scipy.stats.gmean([_recall(*rows), _specificity(*rows)]),
     "kappa@threshold=0.5": _flags(sk.cohen_kappa_score),

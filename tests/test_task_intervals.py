@@ -144,7 +144,9 @@ def test_multiclass_widths(engine, rows):
     metrics = ["f1", "f1(average=macro)", "roc_auc", "roc_auc(average=macro)", "roc_auc(average=micro)"]
     found = run(imb.evaluate, "multiclass", frame, engine=engine, metrics=metrics, replicates=1000)
     np.testing.assert_allclose(
-        (found["upper"] - found["lower"]) / 3.92, plain_errors(frame, statistic, 120), rtol=0.22
+        (found["upper"] - found["lower"]) / 3.92,
+        plain_errors(frame, statistic, 250 if rows < 1000 else 100),
+        rtol=0.22,
     )
 
 

@@ -75,7 +75,7 @@ class AveragedReplicates(Replicates):
 
     def extremes(self, model: int, z: float, wanted: NDArray[np.bool]) -> Floats:
         reached = self._average([each.with_extra_rows for each in self._classes])[model]
-        return np.where(wanted[:, None], reached, np.nan)
+        return np.asarray(np.where(wanted[:, None], reached, np.nan))
 
     def _average(self, by_class: Sequence[Floats]) -> Floats:
         values = np.array(by_class)[:, :, self._places]

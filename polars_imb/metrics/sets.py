@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+lazy import numpy as np
 lazy import polars as pl
+lazy import pyarrow as pa
 
 from polars_imb.metrics.algebra import Value, operation
 from polars_imb.metrics.sql_value import Sql, literal
@@ -17,8 +19,15 @@ def set_of(flags: Sequence[Value]) -> Value:
     if isinstance(flags[0], Sql):
         members = ", ".join(f"CASE WHEN {flag} THEN {number} END" for number, flag in enumerate(flags))
         return Sql(f"list_filter([{members}], lambda imb_class: imb_class IS NOT NULL)")
-    positions = (pl.when(flag).then(pl.lit(number, pl.Int32)) for number, flag in enumerate(flags))
-    return pl.concat_arr(positions).arr.to_list().list.drop_nulls()
+    return pl.map_batches([flag.fill_null(False) for flag in flags], _true_positions, pl.List(pl.Int32))
+
+
+def _true_positions(flags: Sequence[pl.Series]) -> pl.Series:
+    # Polars' own way to a list goes through every flag several times, though few are true.
+    rows = [flag.arg_true().to_numpy().astype(np.int64) for flag in flags]
+    pairs = np.sort(np.concatenate([row << 32 | number for number, row in enumerate(rows)]))
+    ends = np.bincount((pairs >> 32) + 1, minlength=len(flags[0]) + 1).cumsum()
+    return pl.Series(pa.LargeListArray.from_arrays(ends, pairs.astype(np.int32)))
 
 
 def of_members(values: Value, change: Callable[[Value], Value]) -> Value:
@@ -29,8 +38,10 @@ def of_members(values: Value, change: Callable[[Value], Value]) -> Value:
 
 
 def looked_up(value: Value, stored: pl.Series, numbers: Sequence[int]) -> Value:
-    """The number that stands for each stored value. Null for any other."""
+    """The number that stands for each stored value. `stored` leaves out only missing values."""
     if not isinstance(value, Sql):
+        if stored.dtype.is_integer() and stored.to_list() == list(numbers):
+            return value.cast(pl.Int32)
         return value.replace_strict(stored, numbers, default=None, return_dtype=pl.Int32)
     texts = [str(literal(str(each))) for each in stored]
     if not texts:

@@ -29,7 +29,10 @@ def request_of(task: Task, name: str, options: Mapping[str, object]) -> Request:
 
 
 def as_expr(column: Column) -> pl.Expr:
-    return pl.col(column) if isinstance(column, str) else column
+    if not isinstance(column, str):
+        return column
+    # Polars would take some names for patterns.
+    return pl.col(f"^{pl.escape_regex(column)}$" if column.startswith(("^", "*")) else column)
 
 
 def as_number(column: Column) -> pl.Expr:

@@ -17,24 +17,33 @@ def expression(name: str, label: Column, score: Column, **options: object) -> pl
 
 
 def _ranks(grade: pl.Expr, score: pl.Expr, *, every_judged: bool) -> pl.Expr:
-    items = pl.struct(judgment=grade, score=score).sort_by(score, descending=True, nulls_last=True).implode()
-    judgment, value, place = field("judgment"), field("score"), pl.int_range(pl.element().len())
-    start = pl.when(value.ne_missing(value.shift()) | (place == 0)).then(place).forward_fill()
-    wanted: pl.Expr = pl.when(judgment.is_not_null() if every_judged else judgment > 0).then(start)
-    # Ties are kept whole if they hold a wanted item. The first item stands for a query that has none.
-    placed = pl.struct(judgment, place=place, start=start, wanted=wanted, retrieved=value.count())
-    start, wanted = field("start"), field("wanted")
-    kept = (wanted.forward_fill() == start) | (wanted.backward_fill() == start) | (field("place") == 0)
-    end = pl.when(start.ne_missing(start.shift(-1))).then(field("place") + 1).backward_fill()
+    # Each step that is not elementwise costs as much as any other, since it runs once for each query.
+    judgment, value, retrieved = field("judgment"), field("score"), field("retrieved")
+    placed = pl.struct(
+        judgment,
+        rank=value.rank("ordinal", descending=True),
+        first=value.rank("min", descending=True),
+        last=value.rank("max", descending=True),
+        retrieved=value.count(),
+    )
+    wanted = judgment.is_not_null() if every_judged else judgment > 0
+    # The first item stands for a query that has no other to keep.
+    kept = wanted | (field("last") > field("first")) | (field("rank").fill_null(1) == 1)
     gain = judgment.fill_null(0).clip(0)
     columns = {
         "grade": gain,
         "is_judged": judgment.is_not_null(),
-        "rank": field("place") + 1,
-        "above": start,
-        "tied": end - start,
+        "rank": field("rank").fill_null(retrieved + 1),
+        "above": (field("first") - 1).fill_null(retrieved),
+        "tied": (field("last") - field("first") + 1).fill_null(1),
         "ideal_rank": gain.rank("ordinal", descending=True),
-        "retrieved": field("retrieved"),
+        "retrieved": retrieved,
     }
     ranks = pl.struct(value.cast(pl.Float64).alias(name) for name, value in columns.items())
-    return items.list.eval(placed).list.eval(pl.element().filter(kept)).list.eval(ranks)
+    items = (
+        pl.struct(judgment=grade, score=score)
+        .implode()
+        .list.eval(placed)
+        .list.eval(pl.element().filter(kept))
+    )
+    return items.list.eval(ranks).list.eval(pl.element().sort_by(field("rank")))

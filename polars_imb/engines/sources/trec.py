@@ -1,7 +1,6 @@
 """Reads TREC runs and qrels: fields split at any white space, with no header."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,6 @@ class Form:
     fields: tuple[str, ...]
     value: str  # the field to read beside the query and the item
 
-    @property
-    def pattern(self) -> str:
-        wanted = {"query", "item", self.value}
-        fields = ("([^ \t]+)" if name in wanted else "[^ \t]+" for name in self.fields)
-        return "^\ufeff?[ \t]*" + "[ \t]+".join(fields)
-
 
 QRELS = Form(("query", "iteration", "item", "grade"), "grade")
 RUN = Form(("query", "Q0", "item", "rank", "score"), "score")
@@ -36,23 +29,15 @@ def is_trec(source: Any, form: Form) -> bool:
         return False
     if format_of(path) != "csv":
         return format_of(path) is None
-    first = _lines(path).head(1).collect().to_series()
-    fields = re.match(form.pattern, first.item()) if len(first) else None
-    return fields is not None and pl.Series([fields[3]]).cast(pl.Float64, strict=False).is_not_null().item()
+    return _fields(_lines(path).head(1), form).drop_nulls().height > 0
 
 
 def read_trec(source: Any, form: Form, names: tuple[str, str, str]) -> pl.DataFrame:
     """The query, the item and the value, under these names."""
-    path, value = Path(source).expanduser(), pl.col("value").str.strip_chars_end("\r")
-    fields = pl.first().str.extract_groups(form.pattern).struct.rename_fields(["query", "item", "value"])
-    rows = (
-        _lines(path)
-        .select(fields.struct.unnest())
-        .with_columns(value.cast(pl.Float64, strict=False))
-        .collect()
-    )
-    if rows["value"].has_nulls():
-        wrong = _lines(path).collect().to_series().filter(rows["value"].is_null())
+    path = Path(source).expanduser()
+    rows = _fields(_lines(path), form)
+    if rows[form.value].has_nulls():
+        wrong = _lines(path).collect().to_series().filter(rows[form.value].is_null())
         raise InputError(
             f"{str(path)!r} is read as a TREC file, whose lines hold {', '.join(form.fields)}. "
             f"These do not: {listed(wrong.head(6))}."
@@ -61,5 +46,12 @@ def read_trec(source: Any, form: Form, names: tuple[str, str, str]) -> pl.DataFr
 
 
 def _lines(path: Path) -> pl.LazyFrame:
-    line = pl.first().str.strip_chars_start(" \t\r\ufeff")
-    return pl.scan_lines(path, glob=False).filter((line != "") & ~line.str.starts_with("#"))
+    lines = pl.scan_lines(path, glob=False).select(pl.first().str.strip_chars(" \t\r\ufeff"))
+    return lines.filter((pl.first() != "") & ~pl.first().str.starts_with("#"))
+
+
+def _fields(lines: pl.LazyFrame, form: Form) -> pl.DataFrame:
+    spaced = pl.first().str.replace_all(r"[ \t]{2,}|\t", " ")
+    fields = spaced.str.splitn(" ", len(form.fields) + 1).struct.rename_fields([*form.fields, "rest"])
+    value = pl.col(form.value).cast(pl.Float64, strict=False)
+    return lines.select(fields.struct.unnest()).select("query", "item", value).collect()

@@ -170,8 +170,14 @@ class ClassTable:
         flags = []
         for name in self._in_order(given):
             alias = self._study.needs.alias(name, "label")
-            classes, value = read_classes(self._engine, alias, name, None), column(alias)
-            if self._engine.schema[alias].is_numeric() or self._engine.schema[alias] == pl.Boolean:
+            value = column(alias)
+            if self._engine.schema[alias] == pl.Boolean:
+                flags.append(value)
+                continue
+            classes = read_classes(self._engine, alias, name, None)
+            if self._engine.schema[alias].is_integer():
+                flags.append(equals(value, 1))
+            elif self._engine.schema[alias].is_numeric():
                 flags.append(equals(without_nan(double(value)), 1))
             else:
                 stored = pl.concat([classes.positive, classes.negative])
