@@ -6,7 +6,7 @@ import sys
 import polars as pl
 import rapidstats
 from data import scored
-from rapidstats.metrics import average_precision, roc_auc
+from rapidstats.metrics import average_precision, confusion_matrix_at_thresholds, roc_auc
 from timing import best_of
 
 
@@ -14,6 +14,24 @@ def bare(frame, score="score", weight=None, with_ap=False):
     columns = frame["y"].cast(pl.Boolean), frame[score]
     extra = [lambda: average_precision(*columns)] if with_ap else []
     return best_of(lambda: [roc_auc(*columns, weight and frame[weight]), *(call() for call in extra)])
+
+
+def sweep(frame, metrics):
+    columns = frame["y"].cast(pl.Boolean), frame["score"]
+    seconds, found = best_of(
+        lambda: confusion_matrix_at_thresholds(*columns, metrics=metrics, strategy="cum_sum")
+    )
+    return seconds, [found.filter(metric=name)["value"].sum() for name in metrics]
+
+
+def cheapest(frame, fp, fn):
+    """The time is that of the sweep alone."""
+    columns = frame["y"].cast(pl.Boolean), frame["score"]
+    seconds, found = best_of(
+        lambda: confusion_matrix_at_thresholds(*columns, metrics=["fp", "fn"], strategy="cum_sum")
+    )
+    counts = [found.filter(metric=name).sort("threshold")["value"] for name in ("fp", "fn")]
+    return seconds, [(counts[0] * fp + counts[1] * fn).min() / frame.height]
 
 
 def loop(frame, by):

@@ -5,6 +5,7 @@ import multiprocessing
 import time
 
 import binary
+import decisions
 import harness
 import tasks
 from timing import extra_gib
@@ -14,6 +15,7 @@ SUITES = {
     "intervals": binary.intervals,
 }
 SUITES |= {name: getattr(tasks, name) for name in ("ranking", "multiclass", "multilabel", "regression")}
+SUITES["decisions"] = decisions.cases
 MEMORY = binary.MEMORY | tasks.MEMORY
 
 

@@ -463,19 +463,37 @@ CREATE OR REPLACE MACRO imb.flag_rate(label, score, threshold := NULL, weight :=
 COMMENT ON MACRO imb.flag_rate IS
     'The share of rows that are flagged. Without a threshold, score holds hard predictions.';
 
-CREATE OR REPLACE MACRO imb.cost(label, score, threshold := NULL, fp := NULL, fn := NULL, weight := NULL,
-        positive := NULL) AS
+CREATE OR REPLACE MACRO imb.cost(label, score, threshold := NULL, fp := NULL, fn := NULL, tp := 0.0,
+        weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
         WHEN NOT coalesce(fp >= 0 AND fp < CAST('inf' AS DOUBLE), false)
             THEN error('fp must be finite and not negative')
         WHEN NOT coalesce(fn >= 0 AND fn < CAST('inf' AS DOUBLE), false)
             THEN error('fn must be finite and not negative')
+        WHEN NOT coalesce(tp >= 0 AND tp < CAST('inf' AS DOUBLE), false)
+            THEN error('tp must be finite and not negative')
         ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.false_pos * fp + c.false_neg * fn) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END)[1]
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.false_pos * fp + c.false_neg * fn + c.true_pos * tp) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END)[1]
     END;
 COMMENT ON MACRO imb.cost IS
-    'The mean cost of a row, when a false positive costs `fp` and a false negative costs `fn`. Without a threshold, score holds hard predictions.';
+    'The mean cost of a row, when a false positive costs `fp`, a false negative `fn` and a true positive `tp`. Each is a number, or a column. Without a threshold, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.total_cost(label, score, threshold := NULL, fp := NULL, fn := NULL, tp := 0.0,
+        weight := NULL, positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        WHEN NOT coalesce(fp >= 0 AND fp < CAST('inf' AS DOUBLE), false)
+            THEN error('fp must be finite and not negative')
+        WHEN NOT coalesce(fn >= 0 AND fn < CAST('inf' AS DOUBLE), false)
+            THEN error('fn must be finite and not negative')
+        WHEN NOT coalesce(tp >= 0 AND tp < CAST('inf' AS DOUBLE), false)
+            THEN error('tp must be finite and not negative')
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos * fp + c.false_neg * fn + c.true_pos * tp END)[1]
+    END;
+COMMENT ON MACRO imb.total_cost IS
+    'The cost of all rows together. Without a threshold, score holds hard predictions.';
 
 -- ====================================================================================================
 -- Table macros: every metric at every cut, for tables of any size.
@@ -686,21 +704,21 @@ CREATE OR REPLACE MACRO imb._at_k(source, label, score, weight, positive, "by", 
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
-        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        SELECT *, cut_pos AS flagged_pos, cut_neg AS flagged_neg
         FROM imb_reduced
     ),
     imb_derived_2 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
-            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+            CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg
         FROM imb_derived
     ),
     imb_found AS NOT MATERIALIZED (
         SELECT
             segment,
-            true_pos AS true_pos_at_cut,
-            false_pos AS false_pos_at_cut,
+            flagged_pos AS true_pos_at_cut,
+            flagged_neg AS false_pos_at_cut,
             false_neg AS false_neg_at_cut,
             true_neg AS true_neg_at_cut,
             cut_score AS score_at_cut
@@ -744,21 +762,21 @@ CREATE OR REPLACE MACRO imb._at_fraction(source, label, score, weight, positive,
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
-        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        SELECT *, cut_pos AS flagged_pos, cut_neg AS flagged_neg
         FROM imb_reduced
     ),
     imb_derived_2 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
-            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+            CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg
         FROM imb_derived
     ),
     imb_found AS NOT MATERIALIZED (
         SELECT
             segment,
-            true_pos AS true_pos_at_cut,
-            false_pos AS false_pos_at_cut,
+            flagged_pos AS true_pos_at_cut,
+            flagged_neg AS false_pos_at_cut,
             false_neg AS false_neg_at_cut,
             true_neg AS true_neg_at_cut,
             cut_score AS score_at_cut
@@ -805,21 +823,21 @@ CREATE OR REPLACE MACRO imb._at_precision(source, label, score, weight, positive
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
-        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        SELECT *, cut_pos AS flagged_pos, cut_neg AS flagged_neg
         FROM imb_reduced
     ),
     imb_derived_2 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
-            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+            CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg
         FROM imb_derived
     ),
     imb_found AS NOT MATERIALIZED (
         SELECT
             segment,
-            true_pos AS true_pos_at_cut,
-            false_pos AS false_pos_at_cut,
+            flagged_pos AS true_pos_at_cut,
+            flagged_neg AS false_pos_at_cut,
             false_neg AS false_neg_at_cut,
             true_neg AS true_neg_at_cut,
             cut_score AS score_at_cut
@@ -866,21 +884,21 @@ CREATE OR REPLACE MACRO imb._at_recall(source, label, score, weight, positive, "
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
-        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        SELECT *, cut_pos AS flagged_pos, cut_neg AS flagged_neg
         FROM imb_reduced
     ),
     imb_derived_2 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
-            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+            CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg
         FROM imb_derived
     ),
     imb_found AS NOT MATERIALIZED (
         SELECT
             segment,
-            true_pos AS true_pos_at_cut,
-            false_pos AS false_pos_at_cut,
+            flagged_pos AS true_pos_at_cut,
+            flagged_neg AS false_pos_at_cut,
             false_neg AS false_neg_at_cut,
             true_neg AS true_neg_at_cut,
             cut_score AS score_at_cut
@@ -927,21 +945,21 @@ CREATE OR REPLACE MACRO imb._at_fpr(source, label, score, weight, positive, "by"
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
-        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        SELECT *, cut_pos AS flagged_pos, cut_neg AS flagged_neg
         FROM imb_reduced
     ),
     imb_derived_2 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
-            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+            CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg
         FROM imb_derived
     ),
     imb_found AS NOT MATERIALIZED (
         SELECT
             segment,
-            true_pos AS true_pos_at_cut,
-            false_pos AS false_pos_at_cut,
+            flagged_pos AS true_pos_at_cut,
+            flagged_neg AS false_pos_at_cut,
             false_neg AS false_neg_at_cut,
             true_neg AS true_neg_at_cut,
             cut_score AS score_at_cut
@@ -989,22 +1007,22 @@ CREATE OR REPLACE MACRO imb._at_best(source, label, score, weight, positive, "by
     imb_derived AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN top_if_idle < CAST('inf' AS DOUBLE) THEN 0.0 ELSE cut_pos END AS true_pos,
-            CASE WHEN top_if_idle < CAST('inf' AS DOUBLE) THEN 0.0 ELSE cut_neg END AS false_pos
+            CASE WHEN top_if_idle < CAST('inf' AS DOUBLE) THEN 0.0 ELSE cut_pos END AS flagged_pos,
+            CASE WHEN top_if_idle < CAST('inf' AS DOUBLE) THEN 0.0 ELSE cut_neg END AS flagged_neg
         FROM imb_reduced
     ),
     imb_derived_2 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
-            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+            CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg
         FROM imb_derived
     ),
     imb_found AS NOT MATERIALIZED (
         SELECT
             segment,
-            true_pos AS true_pos_at_cut,
-            false_pos AS false_pos_at_cut,
+            flagged_pos AS true_pos_at_cut,
+            flagged_neg AS false_pos_at_cut,
             false_neg AS false_neg_at_cut,
             true_neg AS true_neg_at_cut,
             CASE WHEN top_if_idle < CAST('inf' AS DOUBLE) THEN CAST('inf' AS DOUBLE) ELSE cut_score END AS score_at_cut
@@ -1584,28 +1602,56 @@ COMMENT ON MACRO TABLE imb.flag_rate IS
     'The share of rows that are flagged. Give one cut. Without any, score holds hard predictions.';
 
 CREATE OR REPLACE MACRO imb.cost(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
-        "precision" := NULL, recall := NULL, fpr := NULL, best := false, fp := NULL, fn := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, fp := NULL, fn := NULL, tp := 0.0,
         weight := NULL, positive := NULL, "by" := {}) AS TABLE
     SELECT
         segment_keys.*,
-        (false_pos * fp + false_neg * fn) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS estimate,
+        (false_pos * fp + false_neg * fn + true_pos * tp) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS estimate,
         cut_score AS threshold,
         n,
         positives,
         dropped
     FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
-        -((neg_above * fp + imb._rest(all_pos, pos_above) * fn) / nullif(pos_above + neg_above + imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above), 0)), 
-        -((all_neg * 0 * fp + all_pos * fn) / nullif(all_pos * 0 + all_neg * 0 + all_pos + all_neg, 0)))
+        -((neg_above * fp + imb._rest(all_pos, pos_above) * fn + pos_above * tp) / nullif(pos_above + neg_above + imb._rest(all_pos, pos_above) + imb._rest(all_neg, neg_above), 0)), 
+        -((all_neg * 0 * fp + all_pos * fn + all_pos * 0 * tp) / nullif(all_pos * 0 + all_neg * 0 + all_pos + all_neg, 0)))
     WHERE CASE
         WHEN NOT coalesce(fp >= 0 AND fp < CAST('inf' AS DOUBLE), false)
             THEN error('fp must be finite and not negative')
         WHEN NOT coalesce(fn >= 0 AND fn < CAST('inf' AS DOUBLE), false)
             THEN error('fn must be finite and not negative')
+        WHEN NOT coalesce(tp >= 0 AND tp < CAST('inf' AS DOUBLE), false)
+            THEN error('tp must be finite and not negative')
         ELSE true
     END
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.cost IS
-    'The mean cost of a row, when a false positive costs `fp` and a false negative costs `fn`. Give one cut. Without any, score holds hard predictions.';
+    'The mean cost of a row, when a false positive costs `fp`, a false negative `fn` and a true positive `tp`. Each is a number, or a column. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.total_cost(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
+        "precision" := NULL, recall := NULL, fpr := NULL, best := false, fp := NULL, fn := NULL, tp := 0.0,
+        weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        false_pos * fp + false_neg * fn + true_pos * tp AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        -(neg_above * fp + imb._rest(all_pos, pos_above) * fn + pos_above * tp), 
+        -(all_neg * 0 * fp + all_pos * fn + all_pos * 0 * tp))
+    WHERE CASE
+        WHEN NOT coalesce(fp >= 0 AND fp < CAST('inf' AS DOUBLE), false)
+            THEN error('fp must be finite and not negative')
+        WHEN NOT coalesce(fn >= 0 AND fn < CAST('inf' AS DOUBLE), false)
+            THEN error('fn must be finite and not negative')
+        WHEN NOT coalesce(tp >= 0 AND tp < CAST('inf' AS DOUBLE), false)
+            THEN error('tp must be finite and not negative')
+        ELSE true
+    END
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.total_cost IS
+    'The cost of all rows together. Give one cut. Without any, score holds hard predictions.';
 
 CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, weight := NULL,
         positive := NULL, "by" := {}) AS TABLE
@@ -1669,14 +1715,14 @@ CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, we
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
-        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        SELECT *, cut_pos AS flagged_pos, cut_neg AS flagged_neg
         FROM imb_reduced_2
     ),
     imb_derived_2 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
-            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg
+            CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg
         FROM imb_derived
     ),
     imb_found_2 AS NOT MATERIALIZED (
@@ -1684,10 +1730,10 @@ CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, we
             segment,
             precision_sum / nullif(pos_total, 0) AS average_precision_found,
             rank_sum / nullif(pairs, 0) AS roc_auc_found,
-            CASE WHEN true_pos + false_pos + false_neg + true_neg > 0 THEN true_pos / nullif(true_pos + false_pos, 0) END AS precision_found,
+            CASE WHEN flagged_pos + flagged_neg + false_neg + true_neg > 0 THEN flagged_pos / nullif(flagged_pos + flagged_neg, 0) END AS precision_found,
             cut_score AS top_score,
-            CASE WHEN true_pos + false_pos + false_neg + true_neg > 0 THEN true_pos / nullif(true_pos + false_neg, 0) END AS recall_found,
-            CASE WHEN true_pos + false_pos + false_neg + true_neg > 0 THEN true_pos * (true_pos + false_pos + false_neg + true_neg) / nullif((true_pos + false_pos) * (true_pos + false_neg), 0) END AS lift_found
+            CASE WHEN flagged_pos + flagged_neg + false_neg + true_neg > 0 THEN flagged_pos / nullif(flagged_pos + false_neg, 0) END AS recall_found,
+            CASE WHEN flagged_pos + flagged_neg + false_neg + true_neg > 0 THEN flagged_pos * (flagged_pos + flagged_neg + false_neg + true_neg) / nullif((flagged_pos + flagged_neg) * (flagged_pos + false_neg), 0) END AS lift_found
         FROM imb_derived_2
     ),
     imb_wide AS NOT MATERIALIZED (
@@ -2050,23 +2096,23 @@ CREATE OR REPLACE MACRO imb.median_absolute_error(source, label, prediction, wei
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
-        SELECT *, cut_pos AS true_pos, cut_neg AS false_pos
+        SELECT *, cut_pos AS flagged_pos, cut_neg AS flagged_neg
         FROM imb_reduced
     ),
     imb_derived_2 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos >= 0 THEN CASE WHEN pos_total - true_pos > pos_total * 1e-12 THEN pos_total - true_pos ELSE 0.0 END END AS false_neg,
-            CASE WHEN false_pos >= 0 THEN CASE WHEN neg_total - false_pos > neg_total * 1e-12 THEN neg_total - false_pos ELSE 0.0 END END AS true_neg,
-            cut_pos_2 AS true_pos_2,
-            cut_neg_2 AS false_pos_2
+            CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
+            CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg,
+            cut_pos_2 AS flagged_pos_2,
+            cut_neg_2 AS flagged_neg_2
         FROM imb_derived
     ),
     imb_derived_3 AS NOT MATERIALIZED (
         SELECT
             *,
-            CASE WHEN true_pos_2 >= 0 THEN CASE WHEN pos_total - true_pos_2 > pos_total * 1e-12 THEN pos_total - true_pos_2 ELSE 0.0 END END AS false_neg_2,
-            CASE WHEN false_pos_2 >= 0 THEN CASE WHEN neg_total - false_pos_2 > neg_total * 1e-12 THEN neg_total - false_pos_2 ELSE 0.0 END END AS true_neg_2
+            CASE WHEN flagged_pos_2 >= 0 THEN CASE WHEN pos_total - flagged_pos_2 > pos_total * 1e-12 THEN pos_total - flagged_pos_2 ELSE 0.0 END END AS false_neg_2,
+            CASE WHEN flagged_neg_2 >= 0 THEN CASE WHEN neg_total - flagged_neg_2 > neg_total * 1e-12 THEN neg_total - flagged_neg_2 ELSE 0.0 END END AS true_neg_2
         FROM imb_derived_2
     ),
     imb_found AS NOT MATERIALIZED (
@@ -4907,3 +4953,233 @@ CREATE OR REPLACE MACRO imb.t_interval(source, amount, confidence := 0.95, weigh
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.t_interval IS
     'The mean of a value for each row, such as a loss or a cost, with Student''s t interval.';
+
+-- ====================================================================================================
+-- Curves, and bins of scores.
+
+CREATE OR REPLACE MACRO imb._points(source, label, score, weight, positive, "by", points, from_nothing) AS TABLE
+    WITH imb_cells AS NOT MATERIALIZED (
+        SELECT segment, max(value) AS value, sum(pos) AS pos, sum(neg) AS neg
+        FROM imb._rows(source, label, score, weight, positive, "by")
+        GROUP BY segment, value
+    ),
+    imb_summed AS NOT MATERIALIZED (
+        SELECT
+            *,
+            sum(pos) OVER (PARTITION BY segment ORDER BY value DESC ROWS UNBOUNDED PRECEDING) AS pos_above,
+            sum(neg) OVER (PARTITION BY segment ORDER BY value DESC ROWS UNBOUNDED PRECEDING) AS neg_above
+        FROM imb_cells
+    ),
+    imb_tally AS NOT MATERIALIZED (
+        SELECT
+            *,
+            max(pos_above) OVER (PARTITION BY segment) AS all_pos,
+            max(neg_above) OVER (PARTITION BY segment) AS all_neg
+        FROM imb_summed
+    ),
+    imb_points AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            CAST(value AS DOUBLE) AS cut_score,
+            true AS is_scored,
+            pos_above AS true_pos,
+            neg_above AS false_pos,
+            CASE WHEN all_pos - pos_above > all_pos * 1e-12 THEN all_pos - pos_above ELSE 0.0 END AS false_neg,
+            CASE WHEN all_neg - neg_above > all_neg * 1e-12 THEN all_neg - neg_above ELSE 0.0 END AS true_neg
+        FROM imb_tally
+        WHERE points IS NULL OR floor((coalesce(pos_above / nullif(all_pos, 0), 0.0) + coalesce(neg_above / nullif(all_neg, 0), 0.0) + ln(1 + 1000000.0e0 * (pos_above + neg_above) / (all_pos + all_neg)) / 13.815511557963774e0) / 3 * ((points - CAST(from_nothing AS INTEGER)) - 1) * 0.999999999e0) > floor((coalesce((pos_above - pos) / nullif(all_pos, 0), 0.0) + coalesce((neg_above - neg) / nullif(all_neg, 0), 0.0) + ln(1 + 1000000.0e0 * (pos_above - pos + (neg_above - neg)) / (all_pos + all_neg)) / 13.815511557963774e0) / 3 * ((points - CAST(from_nothing AS INTEGER)) - 1) * 0.999999999e0) OR pos_above + neg_above <= (pos + neg) * 1.000000000001e0 OR pos_above + neg_above >= (all_pos + all_neg) * 0.999999999999e0
+        UNION ALL
+        SELECT
+            DISTINCT segment,
+            CAST('inf' AS DOUBLE),
+            false,
+            all_pos * 0 AS true_pos,
+            all_neg * 0 AS false_pos,
+            all_pos AS false_neg,
+            all_neg AS true_neg
+        FROM imb_tally
+        WHERE from_nothing
+    )
+    SELECT *
+    FROM imb._checked(source, label, score, weight, positive, "by") JOIN imb_points USING (segment);
+COMMENT ON MACRO TABLE imb._points IS
+    'The confusion counts along a curve.';
+
+CREATE OR REPLACE MACRO imb.roc_curve(source, label, score, points := NULL, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        cut_score AS threshold,
+        false_pos / nullif(false_pos + true_neg, 0) AS "fpr",
+        true_pos / nullif(true_pos + false_neg, 0) AS "recall"
+    FROM imb._points(source, label, score, weight, positive, "by", points, true)
+    WHERE CASE
+        WHEN points < 3 THEN error('points must be at least 3')
+        ELSE true
+    END
+    ORDER BY segment_keys, cut_score DESC, is_scored;
+COMMENT ON MACRO TABLE imb.roc_curve IS
+    'At each distinct score, from the highest down: fpr, recall. points thins the rows.';
+
+CREATE OR REPLACE MACRO imb.pr_curve(source, label, score, points := NULL, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        cut_score AS threshold,
+        true_pos / nullif(true_pos + false_neg, 0) AS "recall",
+        true_pos / nullif(true_pos + false_pos, 0) AS "precision"
+    FROM imb._points(source, label, score, weight, positive, "by", points, false)
+    WHERE CASE
+        WHEN points < 3 THEN error('points must be at least 3')
+        ELSE true
+    END
+    ORDER BY segment_keys, cut_score DESC, is_scored;
+COMMENT ON MACRO TABLE imb.pr_curve IS
+    'At each distinct score, from the highest down: recall, precision. points thins the rows.';
+
+CREATE OR REPLACE MACRO imb.gains_curve(source, label, score, points := NULL, weight := NULL,
+        positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        cut_score AS threshold,
+        (true_pos + false_pos) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS "flag_rate",
+        true_pos / nullif(true_pos + false_neg, 0) AS "recall",
+        true_pos * (true_pos + false_pos + false_neg + true_neg) / nullif((true_pos + false_pos) * (true_pos + false_neg), 0) AS "lift"
+    FROM imb._points(source, label, score, weight, positive, "by", points, true)
+    WHERE CASE
+        WHEN points < 3 THEN error('points must be at least 3')
+        ELSE true
+    END
+    ORDER BY segment_keys, cut_score DESC, is_scored;
+COMMENT ON MACRO TABLE imb.gains_curve IS
+    'At each distinct score, from the highest down: flag_rate, recall, lift. points thins the rows.';
+
+CREATE OR REPLACE MACRO imb.cost_curve(source, label, score, fp := NULL, fn := NULL, tp := 0.0,
+        points := NULL, weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        cut_score AS threshold,
+        (true_pos + false_pos) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS "flag_rate",
+        (false_pos * fp + false_neg * fn + true_pos * tp) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS "cost"
+    FROM imb._points(source, label, score, weight, positive, "by", points, true)
+    WHERE CASE
+        WHEN points < 3 THEN error('points must be at least 3')
+        WHEN NOT coalesce(fp >= 0 AND fp < CAST('inf' AS DOUBLE), false)
+            THEN error('fp must be finite and not negative')
+        WHEN NOT coalesce(fn >= 0 AND fn < CAST('inf' AS DOUBLE), false)
+            THEN error('fn must be finite and not negative')
+        WHEN NOT coalesce(tp >= 0 AND tp < CAST('inf' AS DOUBLE), false)
+            THEN error('tp must be finite and not negative')
+        ELSE true
+    END
+    ORDER BY segment_keys, cut_score DESC, is_scored;
+COMMENT ON MACRO TABLE imb.cost_curve IS
+    'At each distinct score, from the highest down: flag_rate, cost. points thins the rows.';
+
+CREATE OR REPLACE MACRO imb.thresholds(source, label, score, points := NULL, weight := NULL, positive := NULL,
+        "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        cut_score AS threshold,
+        true_pos AS "tp",
+        false_pos AS "fp",
+        false_neg AS "fn",
+        true_neg AS "tn",
+        true_pos / nullif(true_pos + false_pos, 0) AS "precision",
+        true_pos / nullif(true_pos + false_neg, 0) AS "recall",
+        false_pos / nullif(false_pos + true_neg, 0) AS "fpr",
+        (true_pos + false_pos) / nullif(true_pos + false_pos + false_neg + true_neg, 0) AS "flag_rate",
+        (true_pos + true_pos * 1 * 1) / nullif((true_pos + false_neg) * 1 * 1 + (true_pos + false_pos), 0) AS "f1"
+    FROM imb._points(source, label, score, weight, positive, "by", points, false)
+    WHERE CASE
+        WHEN points < 3 THEN error('points must be at least 3')
+        ELSE true
+    END
+    ORDER BY segment_keys, cut_score DESC, is_scored;
+COMMENT ON MACRO TABLE imb.thresholds IS
+    'At each distinct score, from the highest down: tp, fp, fn, tn, precision, recall, fpr, flag_rate, f1. points thins the rows.';
+
+CREATE OR REPLACE MACRO imb._bins(source, label, score, weight, positive, "by", bins, strategy, edges,
+        confidence) AS TABLE
+    WITH imb_placed AS NOT MATERIALIZED (
+        SELECT
+            *,
+            CASE WHEN edges IS NULL AND strategy = 'quantile' THEN least(floor((sum(mass) OVER (PARTITION BY segment ORDER BY value) - sum(mass) OVER (PARTITION BY segment ORDER BY value RANGE CURRENT ROW)) * bins / sum(mass) OVER (PARTITION BY segment) * (1 + 1e-12)), bins - 1)
+                ELSE len(list_filter(coalesce(edges, list_transform(range(1, CAST(bins AS INTEGER)), lambda imb_at: imb_at / bins)), lambda imb_edge: imb._at_least(value, imb_edge))) END AS bin_number
+        FROM imb._rows(source, label, score, weight, positive, "by")
+    ),
+    imb_binned AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            bin_number,
+            CAST(min(value) AS DOUBLE) AS min_score,
+            CAST(max(value) AS DOUBLE) AS max_score,
+            count(*) AS row_count,
+            count(*) FILTER (is_positive) AS positive_rows,
+            sum(mass) AS bin_mass,
+            sum(pos) AS bin_pos,
+            sum(mass * mass) AS squares,
+            sum(mass * value) AS expected
+        FROM imb_placed
+        GROUP BY segment, bin_number
+    )
+    SELECT
+        segment_keys,
+        imb_binned.*,
+        sum(bin_mass) OVER (PARTITION BY segment ORDER BY bin_number DESC) AS mass_above,
+        sum(bin_pos) OVER (PARTITION BY segment ORDER BY bin_number DESC) AS pos_above,
+        sum(bin_mass) OVER (PARTITION BY segment) AS mass_total,
+        sum(bin_pos) OVER (PARTITION BY segment) AS pos_total
+    FROM imb._checked(source, label, score, weight, positive, "by") JOIN imb_binned USING (segment)
+    WHERE CASE
+        WHEN NOT coalesce(bins >= 1 AND bins <= floor(bins) AND bins <= 1000, false)
+            THEN error('bins must be a whole number from 1 to 1,000')
+        WHEN coalesce(strategy, '') NOT IN ('quantile', 'uniform')
+            THEN error('strategy must be one of ''quantile'', ''uniform''')
+        WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
+            THEN error('confidence must be above 0 and below 1')
+        ELSE true
+    END;
+COMMENT ON MACRO TABLE imb._bins IS
+    'The sums in each bin of scores.';
+
+CREATE OR REPLACE MACRO imb.bands(source, label, score, bins := 10, strategy := 'quantile', edges := NULL,
+        confidence := 0.95, weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        row_number() OVER (PARTITION BY segment ORDER BY bin_number DESC) AS band,
+        min_score,
+        max_score,
+        row_count AS n,
+        positive_rows AS positives,
+        bin_mass AS total_weight,
+        bin_pos / bin_mass AS rate,
+        least(greatest((bin_pos / bin_mass * (bin_mass * bin_mass / squares) + imb_z * imb_z / 2 - imb_z * sqrt(greatest(bin_pos / bin_mass * (1 - bin_pos / bin_mass), 0.0) * (bin_mass * bin_mass / squares) + imb_z * imb_z / 4)) / (bin_mass * bin_mass / squares + imb_z * imb_z), 0.0), 1.0) AS lower,
+        least(greatest((bin_pos / bin_mass * (bin_mass * bin_mass / squares) + imb_z * imb_z / 2 + imb_z * sqrt(greatest(bin_pos / bin_mass * (1 - bin_pos / bin_mass), 0.0) * (bin_mass * bin_mass / squares) + imb_z * imb_z / 4)) / (bin_mass * bin_mass / squares + imb_z * imb_z), 0.0), 1.0) AS upper,
+        pos_above / nullif(pos_total, 0) AS capture,
+        bin_pos / bin_mass / nullif(pos_total / nullif(mass_total, 0), 0) AS lift,
+        pos_above / mass_above / nullif(pos_total / nullif(mass_total, 0), 0) AS cumulative_lift
+    FROM imb._bins(source, label, score, weight, positive, "by", bins, strategy, edges, confidence), (SELECT imb._normal_critical(confidence) AS imb_z)
+    ORDER BY segment_keys, bin_number DESC;
+COMMENT ON MACRO TABLE imb.bands IS
+    'Bins of scores from the highest down, with the rate of positives and its Wilson interval.';
+
+CREATE OR REPLACE MACRO imb.reliability(source, label, score, bins := 10, strategy := 'quantile',
+        edges := NULL, confidence := 0.95, weight := NULL, positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        row_number() OVER (PARTITION BY segment ORDER BY bin_number ASC) AS bin,
+        min_score,
+        max_score,
+        row_count AS n,
+        positive_rows AS positives,
+        bin_mass AS total_weight,
+        expected / bin_mass AS predicted,
+        bin_pos / bin_mass AS observed,
+        least(greatest((bin_pos / bin_mass * (bin_mass * bin_mass / squares) + imb_z * imb_z / 2 - imb_z * sqrt(greatest(bin_pos / bin_mass * (1 - bin_pos / bin_mass), 0.0) * (bin_mass * bin_mass / squares) + imb_z * imb_z / 4)) / (bin_mass * bin_mass / squares + imb_z * imb_z), 0.0), 1.0) AS lower,
+        least(greatest((bin_pos / bin_mass * (bin_mass * bin_mass / squares) + imb_z * imb_z / 2 + imb_z * sqrt(greatest(bin_pos / bin_mass * (1 - bin_pos / bin_mass), 0.0) * (bin_mass * bin_mass / squares) + imb_z * imb_z / 4)) / (bin_mass * bin_mass / squares + imb_z * imb_z), 0.0), 1.0) AS upper
+    FROM imb._bins(source, label, score, weight, positive, "by", bins, strategy, edges, confidence), (SELECT imb._normal_critical(confidence) AS imb_z)
+    WHERE min_score >= 0 AND max_score <= 1 OR error('reliability needs probabilities')
+    ORDER BY segment_keys, bin_number ASC;
+COMMENT ON MACRO TABLE imb.reliability IS
+    'Bins of probabilities, with their mean and the observed rate with its Wilson interval.';

@@ -7,6 +7,11 @@ from polars_imb.metrics.registry import METRICS
 
 CUTS = ["threshold=0.5", "7", "15%", "precision=0.5", "recall=0.6", "fpr=0.2", "best"]
 _PARAMETERS = {"fbeta": "(beta=2)", "cost": "(fp=1,fn=7)", "mean": "(score)"}
+_PARAMETERS |= {
+    "total_cost": "(fp=amount,fn=9,tp=amount)",
+    "amount_recall": "(amount=amount)",
+    "ece": "(bins=4)",
+}
 
 
 def spellings(cuts=CUTS):
@@ -28,7 +33,15 @@ def tied(seed, rows=60, levels=10):
     label = (random.random(rows) < 0.35) & (segment < 3)
     score = np.round(np.clip(random.normal(0.4 + 0.2 * label, 0.25), 0, 1) * levels) / levels
     weight = random.choice([0.1, 0.7, 1, 3.3], rows)
-    return pl.DataFrame({"y": label.astype(int), "score": score, "w": weight, "g": segment})
+    return pl.DataFrame(
+        {
+            "y": label.astype(int),
+            "score": score,
+            "w": weight,
+            "g": segment,
+            "amount": random.integers(50, size=rows),
+        }
+    )
 
 
 def binormal(seed, rows, rate, separation=1.8):

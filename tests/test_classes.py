@@ -257,7 +257,7 @@ def test_the_command_prints_a_report_and_a_matrix(tmp_path, capsys):
     words = " ".join(capsys.readouterr().out.split())
     assert "n = 2, 1 dropped" in words
     assert "precision none 1 0.5000" in words
-    assert "Actual Predicted Value mild none 1 none none 1" in words
+    assert "actual predicted value mild none 1 none none 1" in words
 
 
 def test_bad_input_names_its_cause(engine):

@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 from ways import WAYS, check, close
 
 import polars_imb as imb
+from polars_imb.metrics.spelling import parse
 
 EVERY = samples.spellings()
 FRAME = samples.tied(5, rows=90)
@@ -67,7 +68,7 @@ def test_polars_is_duckdb(weight):
 
 
 def test_lower_is_positive_mirrors_the_scores(engine):
-    metrics = [each for each in EVERY if not each.startswith(("log_loss", "brier", "mean"))]
+    metrics = [each for each in EVERY if not parse(each).metric.needs]
     mirrored = [each.replace("threshold=", "threshold=-") for each in metrics]
     found = results(FRAME.with_columns(-pl.col("score")), engine, mirrored, higher_is_positive=False)
     same(found.select("estimate", -pl.col("threshold")), results(FRAME, engine, metrics).drop("metric"))
@@ -78,9 +79,7 @@ def test_every_way_agrees_on_untidy_rows(name):
     extra = pl.DataFrame(
         {"y": [None, 1, 1, 0, 1], "score": [0.3, np.nan, 9.0, 0.2, None], "w": [1.0, 1, 0, np.nan, 1.0]}
     )
-    frame = pl.concat(
-        [FRAME, extra.with_columns(g=pl.lit(0, pl.Int64)), extra.with_columns(g=pl.lit(9, pl.Int64))]
-    )
+    frame = pl.concat([FRAME, *(extra.with_columns(g=g, amount=1) for g in (0, 9))], how="vertical_relaxed")
     frame = frame.with_columns(pl.col("g").replace(2, None)).sample(fraction=1, shuffle=True, seed=2)
     # Each metric at a fixed cut and at one other, in turn: all pairs would take minutes as macros.
     metrics = [each for at, each in enumerate(EVERY) if "@" not in each or "threshold" in each or at % 6 == 0]

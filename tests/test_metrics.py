@@ -7,6 +7,8 @@ import pytest
 import samples
 import scipy.stats
 from sklearn import metrics as sk
+from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
 from ways import check, close
 
 import polars_imb as imb
@@ -30,6 +32,17 @@ def _ks(y, s, w):
     return scipy.stats.ks_2samp(
         *(np.repeat(s[y == side], repeats[y == side]) for side in (0, 1)), method="asymp"
     )[0]
+
+
+def _logistic(y, s, w):
+    x = np.log(np.maximum(s, 1e-15) / np.maximum(1 - s, 1e-15))
+    return LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13).fit(
+        x[:, None], y, sample_weight=w
+    )
+
+
+def _recalibrated(y, s, w):
+    return sk.brier_score_loss(y, IsotonicRegression().fit_transform(s, y, sample_weight=w), sample_weight=w)
 
 
 _recall, _specificity = _flags(sk.recall_score), _flags(sk.recall_score, pos_label=0)
@@ -58,6 +71,19 @@ CASES = {
     "f1@threshold=0.5": _flags(sk.f1_score),
     "fbeta(beta=2)@threshold=0.5": _flags(sk.fbeta_score, beta=2),
     "balanced_accuracy@threshold=0.5": _flags(sk.balanced_accuracy_score),
+    "total_cost(fp=score,fn=9,tp=1)@threshold=0.5": lambda y, s, w: (
+        w @ np.where(s >= 0.5, np.where(y, 1, s), 9 * y)
+    ),
+    "amount_recall(amount=score)@threshold=0.5": lambda y, s, w: _recall(y, s, w * s),
+    "observed_expected": lambda y, s, w: (w @ y) / (w @ s),
+    "calibration_intercept": lambda *rows: _logistic(*rows).intercept_[0],
+    "calibration_slope": lambda *rows: _logistic(*rows).coef_[0, 0],
+    "ece(bins=5,strategy=uniform)": lambda y, s, w: (
+        abs(np.bincount(np.digitize(s, [0.2, 0.4, 0.6, 0.8]), w * (y - s))).sum() / w.sum()
+    ),
+    "miscalibration": lambda y, s, w: _scores(sk.brier_score_loss)(y, s, w) - _recalibrated(y, s, w),
+    "discrimination": lambda y, s, w: _recalibrated(y, s * 0, w) - _recalibrated(y, s, w),
+    "uncertainty": lambda y, s, w: _recalibrated(y, s * 0, w),
     "jaccard@threshold=0.5": _flags(sk.jaccard_score),
     "mcc@threshold=0.5": _flags(sk.matthews_corrcoef),
     "g_mean@threshold=0.5": lambda *rows: scipy.stats.gmean([_recall(*rows), _specificity(*rows)]),

@@ -139,8 +139,6 @@ def test_known_faults(way):
     def cases():
         for case in shared.entries("edge_cases.json"):
             expected, options = case["expected"], case["options"]
-            if case["metric"].startswith("ece"):
-                continue
             if expected != "error":
                 expected = close(expected if isinstance(expected, list) else [expected])
             options |= {"qrels": shared.edge_table(case["qrels"])} if "qrels" in case else {}

@@ -64,9 +64,13 @@ def _command(frame, metric, **options):
 def _arguments(metric, label, score=None, prediction=None, positive=None, task="binary", **more):
     request = parse(metric, task)
     searched_by_class = request.metric.per_class and request.cut and request.cut.kind != "threshold"
-    if request.metric.needs == "column" or searched_by_class or more.keys() - {"query"}:
+    if not request.metric.has_expression or searched_by_class or more.keys() - {"query"}:
         raise NotOffered
-    keywords = {name: value for name, value in request.parameters.items() if value != math.inf}
+    keywords = {
+        name: getattr(value, "column", value)
+        for name, value in request.parameters.items()
+        if value != math.inf
+    }
     keywords |= {
         name: value
         for name, value in {"positive": positive, "average": request.average}.items()
@@ -128,6 +132,8 @@ def _quoted(name):
 
 def _macro(table, frame, metric, by=None, weight=None, query=None, **options):
     request, columns, keywords = _arguments(metric, **options)
+    if request.prices:
+        raise NotOffered
     name, task = f"imb.{macro_name(request.metric)}", request.metric.task
     arguments = [*map(_quoted, columns), *([_quoted(query)] if query and table else [])]
     arguments += [f"{_quoted(key)} := {literal(value)}" for key, value in keywords.items()]

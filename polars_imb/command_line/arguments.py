@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from polars_imb.evaluation.options import TableOptions, described
+from polars_imb.evaluation.options import described
 from polars_imb.evaluation.study import names
+from polars_imb.metrics.spelling import constant
 
 type Format = Literal["table", "json", "csv", "parquet", "markdown"]
 
 _BY = "Segments: a column, or several joined by commas. Repeat it for more groupings; '' is the whole table."
+_SOURCES = ("qrels", "queries", "report_on", "current", "train")
 # Every other option is declared by Options alone.
 _SHELL_TYPES: dict[str, Any] = {
     "score": list[str] | None,
@@ -20,33 +22,40 @@ _SHELL_TYPES: dict[str, Any] = {
     "strata": list[str] | None,
     "query": list[str] | None,
     "rank": list[str] | None,
-    "qrels": str | None,
-    "queries": str | None,
+    "per": list[str] | None,
+    "id": list[str] | None,
+    "edges": Annotated[
+        str | None,
+        Parameter(allow_leading_hyphen=True, help="The scores at which bins begin, joined by commas."),
+    ],
+    **dict.fromkeys((*_SOURCES, "where", "report_where", "current_where"), str | None),
     "by": Annotated[list[str] | None, Parameter(help=_BY)],
     "metrics": Annotated[list[str] | None, Parameter(name="--metric")],
     "positive": Annotated[str | None, Parameter(allow_leading_hyphen=True)],
     "baseline": str | None,
-    "interval": Literal["auto", "percentile", "bca", "analytic", "none"],
+    "interval": Literal["auto", "percentile", "bca", "analytic", "none"] | None,
     "higher_is_positive": Annotated[bool, Parameter(negative="--lower-is-positive")],
 }
 
 
-def shell_options(options: type[TableOptions]) -> Any:
+def shell_options(options: type[Any]) -> Any:
     declared = [
-        (each.name, _SHELL_TYPES.get(each.name, each.type), field(default=each.default))
+        (
+            each.name,
+            _SHELL_TYPES.get(each.name, each.type),
+            field(default=each.default, kw_only=bool(each.kw_only)),
+        )
         for each in fields(options)
     ]
-    shell = make_dataclass(
-        "Shell", declared, frozen=True, kw_only=True, namespace={"__doc__": described(options)}
-    )
+    shell = make_dataclass("Shell", declared, frozen=True, namespace={"__doc__": described(options)})
     return Parameter(name="*", group="Options")(shell)
 
 
 def keywords(given: Any) -> dict[str, Any]:
     values: dict[str, Any] = vars(given).copy()
-    task = values.get("task", "multiclass")
+    task = values.get("task", "multiclass" if "normalize" in values else "binary")
     by_class = {"multiclass": ["score"], "multilabel": ["score", "prediction"]}.get(task, [])
-    for name in {"score", "prediction", "strata", "query", "rank"} & values.keys():
+    for name in {"score", "prediction", "strata", "query", "rank", "per", "id"} & values.keys():
         if values[name] and name in by_class:
             models = [*map(_by_class, values[name])]
             values[name] = models[0] if len(models) == 1 else models
@@ -54,8 +63,15 @@ def keywords(given: Any) -> dict[str, Any]:
             values[name] = [column for text in values[name] for column in _columns(text)]
     if task == "multilabel" and values["label"]:
         values["label"] = _by_class(values["label"])
+    if values.get("edges") is not None:
+        values["edges"] = [constant(text.strip()) for text in values["edges"].split(",")]
     values["by"] = values["by"] and [_columns(text) for text in values["by"]]
     return values | ({"interval": None} if values.get("interval") == "none" else {})
+
+
+def paths_among(source: Any, options: dict[str, Any]) -> list[str]:
+    given = [*(source if isinstance(source, list) else [source]), *map(options.get, _SOURCES)]
+    return [each for each in given if isinstance(each, str)]
 
 
 def _by_class(text: str) -> str | list[str] | dict[str, str]:
@@ -87,3 +103,6 @@ class Output:
 
     format: Format | None = None
     output: Annotated[Path | None, Parameter(alias="-o")] = None
+
+
+PRINTED = Output()

@@ -41,7 +41,7 @@ def lines_of(table: pl.DataFrame, confidence: float) -> Iterator[Line]:
     for row in table.iter_rows(named=True):
         if "metric" not in row or "estimate" not in row:
             own = (name for name in table.columns[len(keys) + 1 :] if name != "model")
-            cells = {name.replace("_", " ").capitalize(): plain(row[name]) for name in own}
+            cells = {visible(name): plain(row[name]) for name in own}
             yield Line(segment_name(row, keys), model_name(row), "", cells)
             continue
         support = {"Support": plain(row["positives"] if row["class"] else None)} if of_classes else {}
@@ -85,6 +85,10 @@ def described(row: dict[str, Any], confidence: float, support: dict[str, str]) -
         cells["Verdict"] = row["verdict"] or ""
     else:
         cells["Threshold"] = "" if row["threshold"] is None else f"{row['threshold']:.6g}"
+    if row.get("fold_mean") is not None:
+        cells["By fold"] = f"{number(row['fold_mean'])} ± {number(row['fold_std'])}"
+    elif "fold_mean" in row:
+        cells["By fold"] = ""
     return cells | {"Note": visible(row["note"] or "")}
 
 

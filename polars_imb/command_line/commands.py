@@ -1,16 +1,17 @@
 """The commands, and how they end."""
 
+import inspect
 import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 lazy import polars as pl
 
 import polars_imb as imb
-from polars_imb.command_line.arguments import Output, keywords, shell_options
-from polars_imb.evaluation.options import CompareOptions, MatrixOptions, Options
+from polars_imb.command_line import training
+from polars_imb.command_line.arguments import PRINTED, Output, keywords, paths_among, shell_options
 from polars_imb.metrics.registry import Task
 lazy from polars_imb.command_line import demo_data, terminal, writing
 
@@ -22,52 +23,75 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_Evaluate, _Compare = shell_options(Options), shell_options(CompareOptions)
-_Matrix = shell_options(MatrixOptions)
-_PLAIN, _PAIRED, _COUNTED, _PRINTED = _Evaluate(), _Compare(), _Matrix(), Output()
+_EVALUATING, _DECIDING, _TRAINING = (
+    Group(name, sort_key=at) for at, name in enumerate(("Evaluate", "Decide", "Train"))
+)
+_SOURCE = """
+Parameters
+----------
+source
+    A Parquet, CSV, NDJSON or IPC file, a quoted glob, or a folder.
+runs
+    For ranking: more runs.
+"""
 
 
-@app.command(sort_key=1)
-def evaluate(source: str, /, *runs: str, options: _Evaluate = _PLAIN, output: Output = _PRINTED) -> None:  # type: ignore[valid-type]
-    """Evaluate scores or predictions against labels, by segment, with intervals.
+def _add(run: Any, summary: str, group: Group, *, of_runs: bool = False) -> None:
+    """A command with the options of a function that returns a table."""
+    shell = shell_options(run.options)
+
+    def command(source: str, /, *runs: str, options: Any = None, output: Output = PRINTED) -> None:
+        _report(run, [source, *runs] if runs else source, keywords(options or shell()), output)
+
+    def with_argument(source: str, /, options: Any = None, *, output: Output = PRINTED) -> None:
+        command(source, options=options, output=output)
+
+    chosen: Any = command if of_runs else with_argument
+    chosen.__doc__, chosen.__annotations__ = (
+        summary + "\n" + _SOURCE,
+        inspect.get_annotations(chosen) | {"options": shell},
+    )
+    app.command(chosen, name=run.__name__.replace("_", "-"), group=group)
+
+
+_add(
+    imb.evaluate,
+    "Evaluate scores or predictions against labels, by segment, with intervals.",
+    _EVALUATING,
+    of_runs=True,
+)
+_add(
+    imb.compare,
+    "Compare models on the same rows, or the arms of a test, with a baseline.",
+    _EVALUATING,
+    of_runs=True,
+)
+_add(imb.confusion_matrix, "Count how often each class is predicted as each other one.", _EVALUATING)
+_add(imb.audit, "Look for the usual ways in which results mislead.", _EVALUATING)
+_add(imb.curve, "Give metrics at every threshold.", _DECIDING)
+_add(imb.bands, "Give the rate of positives in bands of scores.", _DECIDING)
+_add(imb.choose_threshold, "Choose a threshold on some rows, and judge it on others.", _DECIDING)
+_add(imb.reliability, "Set probabilities against the rates that were observed.", _DECIDING)
+_add(imb.psi, "Measure how far scores have moved from a reference.", _DECIDING)
+for _command in (training.calibrate, training.prior_shift, training.folds, training.undersample):
+    app.command(_command, group=_TRAINING)
+
+
+@app.command(group=_DECIDING)
+def break_even(*, fp: float, fn: float) -> None:
+    """Print the probability above which flagging costs less than passing.
 
     Parameters
     ----------
-    source
-        A Parquet, CSV, NDJSON or IPC file, a quoted glob, or a folder.
-    runs
-        For ranking: more runs.
+    fp
+        The cost of a false positive.
+    fn
+        The cost of a false negative.
     """
-    _report(imb.evaluate, [source, *runs] if runs else source, keywords(options), output)
+    print(imb.break_even(fp=fp, fn=fn))
 
 
-@app.command(sort_key=2)
-def compare(source: str, /, *runs: str, options: _Compare = _PAIRED, output: Output = _PRINTED) -> None:  # type: ignore[valid-type]
-    """Compare models on the same rows, or the arms of a test, with a baseline.
-
-    Parameters
-    ----------
-    source
-        A Parquet, CSV, NDJSON or IPC file, a quoted glob, or a folder.
-    runs
-        For ranking: the runs to compare with the first.
-    """
-    _report(imb.compare, [source, *runs] if runs else source, keywords(options), output)
-
-
-@app.command(sort_key=3)
-def confusion_matrix(source: str, /, *, options: _Matrix = _COUNTED, output: Output = _PRINTED) -> None:  # type: ignore[valid-type]
-    """Count how often each class is predicted as each other one.
-
-    Parameters
-    ----------
-    source
-        A Parquet, CSV, NDJSON or IPC file, a quoted glob, or a folder.
-    """
-    _report(imb.confusion_matrix, source, keywords(options), output)
-
-
-@app.command(sort_key=20)
+@app.command(group=_EVALUATING)
 def metrics(task: Task | None = None) -> None:
     """List the metrics and the cuts.
 
@@ -79,8 +103,8 @@ def metrics(task: Task | None = None) -> None:
     terminal.show_metrics(task)
 
 
-@app.command(sort_key=0)
-def demo(*, rows: int = 1_000_000, seed: int = 0, output: Output = _PRINTED) -> None:
+@app.command(group=_EVALUATING, sort_key=0)
+def demo(*, rows: int = 1_000_000, seed: int = 0, output: Output = PRINTED) -> None:
     """Make a table of card payments with rare fraud, and evaluate a model on it by channel.
 
     Parameters
@@ -95,15 +119,10 @@ def demo(*, rows: int = 1_000_000, seed: int = 0, output: Output = _PRINTED) -> 
 
 
 def _report(run: Callable[..., pl.DataFrame], source: Any, options: dict[str, Any], output: Output) -> None:
-    inputs = [
-        *(source if isinstance(source, list) else [source]),
-        options.get("qrels"),
-        options.get("queries"),
-    ]
-    chosen = writing.checked_format(output, [each for each in inputs if isinstance(each, str)])
+    chosen = writing.checked_format(output, paths_among(source, options))
     with terminal.showing_progress():
         table = run(source, **options)
-    writing.write(table, chosen, output.output, options.get("confidence", Options.confidence))
+    writing.write(table, chosen, output.output, options.get("confidence", 0.95))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

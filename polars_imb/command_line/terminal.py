@@ -19,7 +19,7 @@ lazy from polars_imb.command_line import cells
 
 MOST_ROWS = 1000
 _COLOURS = {"better": "green", "worse": "red"}
-_WORDS = {"Metric", "Class", "Verdict", "Note", "Actual", "Predicted"}
+_WORDS = {"Metric", "Class", "Verdict", "Note", "actual", "finding", "figures", "remedy"}
 _CUTS = """\
 Cuts: @threshold=0.3, @100 (the top 100), @1%, @precision=0.9, @recall=0.8, @fpr=0.001, @best
 Example: --metric roc_auc --metric recall@precision=0.9 --metric 'cost(fp=50,fn=5000)@best'"""
@@ -35,6 +35,8 @@ def _console(file: IO[str] | None = None) -> Console:
 def show_results(results: pl.DataFrame, confidence: float, file: IO[str] | None = None) -> None:
     console, lines = _console(file), list(cells.lines_of(results.head(MOST_ROWS), confidence))
     notes: dict[str, int] = {}
+    if not lines:
+        console.print("Nothing was found.")
     for line in (line.cells for line in lines if line.cells.get("Note")):
         line["Note"] = f"[{notes.setdefault(line['Note'], len(notes) + 1)}]"
     # Every section has the same columns and widths, so that the eye can run down them.

@@ -1,10 +1,8 @@
 """Writes results in the chosen format, to standard output or whole to a file."""
 
 import io
-import os
 import re
 import sys
-import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,19 +12,20 @@ from polars_imb.command_line import cells, terminal
 from polars_imb.command_line.arguments import Format, Output
 from polars_imb.engines.sources.files import find_paths
 from polars_imb.errors import InputError, listed
+from polars_imb.saving import replace_file
 
 _BY_ENDING: dict[str, Format] = {
     ".txt": "table", ".json": "json", ".csv": "csv", ".parquet": "parquet", ".md": "markdown",
 }  # fmt: skip
 
 
-def checked_format(output: Output, inputs: Sequence[str]) -> Format:
+def checked_format(output: Output, inputs: Sequence[str], default: Format = "table") -> Format:
     """Refuses, before any work is done, an output that cannot or must not be written."""
     path = output.output
     if path is None:
         if output.format == "parquet" and sys.stdout.isatty():
             raise InputError("Parquet is not for a terminal. Name a file with --output.")
-        return output.format or "table"
+        return output.format or default
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"--output must name a file in a folder that exists, not {str(path)!r}.")
     if path.exists() and any(path.samefile(file) for source in inputs for file in find_paths(source)):
@@ -45,25 +44,8 @@ def write(results: pl.DataFrame, format: Format, path: Path | None, confidence: 
     if path is None:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
-    elif path.exists() and not path.is_file():  # a pipe or a device
-        path.write_bytes(content)
     else:
-        _replace(path.resolve(), content)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """A failure leaves the earlier file as it was."""
-    unfinished = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with unfinished.open("xb") as file:
-            if path.exists():
-                unfinished.chmod(path.stat().st_mode)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+        replace_file(path, content)
 
 
 def _encoded(results: pl.DataFrame, format: Format, confidence: float) -> bytes:
@@ -88,7 +70,9 @@ def _inert(results: pl.DataFrame) -> pl.DataFrame:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
 
     def inert(text: pl.Series) -> pl.Series:
-        return text.cast(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")
+        text = text.cast(pl.String)
+        is_number = text.str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$")
+        return text.zip_with(is_number, text.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
 
     texts = results.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum())
     safe = results.with_columns(map(inert, texts.get_columns()))

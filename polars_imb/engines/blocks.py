@@ -8,13 +8,14 @@ Scores fall into a few hundred bins. A block is a set of units (rows, or cluster
   More are dealt at random into BLOCKS blocks, in an order fixed by their values and not by the file.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 lazy import numpy as np
 lazy from numpy.typing import NDArray
 
 from polars_imb.metrics.algebra import Value, at_least
+from polars_imb.metrics.statistics import Price
 
 BLOCKS = 4096  # for each class; the dealing then moves a standard error by about 1%
 FEWEST_BLOCKS = 32  # for a stratum, however small its share of the class
@@ -49,6 +50,7 @@ class Entries:
     bin: NDArray[np.int64]
     mass: NDArray[np.float64]
     terms: Sequence[NDArray[np.float64]]
+    worth: Mapping[Price, NDArray[np.float64]]
     tops: NDArray[np.float64]  # for each bin, from the highest down, a score that none of its rows exceeds
 
 

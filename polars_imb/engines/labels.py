@@ -7,6 +7,8 @@ lazy import polars as pl
 
 from polars_imb.engines.protocol import Classes, Engine
 from polars_imb.errors import InputError, listed
+from polars_imb.metrics.algebra import Value, equals
+from polars_imb.metrics.sets import looked_up
 
 type Label = str | int | float | bool
 
@@ -99,6 +101,16 @@ def read_classes(
         )
     is_positive = words.is_in(wanted)
     return Classes(column, values.filter(is_positive), values.filter(~is_positive))
+
+
+def is_positive(value: Value, classes: Classes, dtype: pl.DataType) -> Value:
+    """Of a checked column. Null where the value is missing."""
+    if dtype == pl.Boolean and classes.positive.all() and not classes.negative.any():
+        return value
+    if dtype.is_integer() and len(classes.positive):
+        return equals(value, classes.positive.item())
+    stored = pl.concat([classes.positive, classes.negative])
+    return equals(looked_up(value, stored, [int(at < len(classes.positive)) for at in range(len(stored))]), 1)
 
 
 def _words(values: pl.Series) -> pl.Series:

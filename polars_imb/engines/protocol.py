@@ -11,7 +11,7 @@ from polars_imb.engines.blocks import Blocks, Dealing, Sampling
 from polars_imb.metrics.algebra import Value
 from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.ranking import Ranks
-from polars_imb.metrics.statistics import Records, Rows, Tally
+from polars_imb.metrics.statistics import Price, Records, Rows, Tally
 
 type Outputs = Mapping[str, Value]
 type RowFormulas = Callable[[Sequence[Rows], Sequence[Value]], Outputs]
@@ -39,7 +39,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Reading:
-    """The columns of one evaluation. A row that lacks any of the first four is dropped."""
+    """The columns of one evaluation. A row that lacks any of the first four, or a price, is dropped."""
 
     label: Classes | None
     models: tuple[Scores | Classes, ...]
@@ -48,6 +48,7 @@ class Reading:
     strata: tuple[str, ...] = ()
     cluster: str | None = None
     values: tuple[str, ...] = ()  # more columns for formulas to read
+    prices: Mapping[Price, str] = frozendict()  # formulas over records read their worths as worth0, worth1...
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,9 @@ class View(Protocol):
         With `dealing`, a row for each `stratum` and `block`, in order, and the `units` that it holds.
         """
 
+    def cells(self, model: int, formulas: Callable[[Tally], Outputs], *, every_score: bool) -> pl.DataFrame:
+        """A row for each cell of the tally, in order, with its `segment`. The output `kept` filters them."""
+
     def split_clusters(self, *, by_class: bool) -> pl.Series:
         """A few clusters that lie in more than one stratum."""
 
@@ -116,6 +120,9 @@ class Engine(Protocol):
 
     def joined(self, other: pl.DataFrame, on: Sequence[str]) -> Engine:
         """The full outer join."""
+
+    def numbered(self, keys: pl.DataFrame) -> Engine:
+        """With `group_number`: the position of each row's values among `keys`, or else null."""
 
     def stacked(self, columns: Mapping[str, Sequence[str]], kept: Sequence[str], identity: str) -> Engine:
         """Each list of columns end to end. `identity` then numbers the rows that they came from."""

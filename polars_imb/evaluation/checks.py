@@ -55,8 +55,9 @@ class CheckedColumns:
 
     def _weight(self) -> str | None:
         name = self._study.options.weight
-        if name is None:
-            return None
+        return None if name is None else self.not_negative(name, "weights")
+
+    def not_negative(self, name: str, subject: str) -> str:
         column = self._study.needs.alias(name, "number")
         dtype = self._engine.schema[column]
         if dtype.is_numeric():
@@ -68,7 +69,7 @@ class CheckedColumns:
             )
             if len(wrong):
                 raise InputError(
-                    f"Column {name!r} holds negative or infinite weights: {listed(wrong)}. "
+                    f"Column {name!r} holds negative or infinite {subject}: {listed(wrong)}. "
                     "Correct them, or make them null to leave those rows out."
                 )
         return column

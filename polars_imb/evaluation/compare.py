@@ -6,6 +6,7 @@ lazy import numpy as np
 lazy import polars as pl
 
 from polars_imb.engines.labels import word
+from polars_imb.engines.sources.names import typed_keys
 from polars_imb.errors import InputError, listed
 from polars_imb.evaluation import result
 from polars_imb.evaluation.estimates import Baselines, Estimates, Evaluator, interval_notes, with_intervals
@@ -59,7 +60,7 @@ def _of_models(
         for found in evaluator.estimates([baseline, model], grouping):
             for order, finding in _findings(options, found, None):
                 findings[model, order] = {**finding, "model": names[model], "baseline": names[baseline]}
-    keys = result.typed_keys(found.keys, evaluator.untyped)
+    keys = typed_keys(found.keys, evaluator.untyped)
     ordered = [findings[key] for key in sorted(findings)]
     return result.lay_out(keys, grouping, ordered, COLUMNS, result.order_of(keys, evaluator.untyped))
 
@@ -67,7 +68,7 @@ def _of_models(
 def _of_arms(_: Task, options: CompareOptions, evaluator: Evaluator, grouping: Sequence[str]) -> pl.DataFrame:
     findings: dict[int, result.Finding] = {}
     for found in evaluator.estimates([0], [*grouping, str(options.arm)]):
-        keys = result.typed_keys(found.keys, evaluator.untyped)
+        keys = typed_keys(found.keys, evaluator.untyped)
         arms = keys.to_series(keys.width - 1)
         baseline = _baseline_arm(arms, options)
         position = pl.col("at").filter(pl.col("is_baseline")).max()

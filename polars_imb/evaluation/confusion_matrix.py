@@ -4,6 +4,7 @@ from dataclasses import replace
 
 lazy import polars as pl
 
+from polars_imb.engines.sources.names import typed_keys
 from polars_imb.engines.sources.opening import Source
 from polars_imb.evaluation import result
 from polars_imb.evaluation.options import MatrixOptions, Options, taking
@@ -21,8 +22,7 @@ def confusion_matrix(source: Source, options: MatrixOptions) -> pl.DataFrame:
     `value` is their weight, or with `normalize` their share. Scores predict the class with the highest.
     """
     checked_choice("normalize", options.normalize, (*_WITHIN, None))
-    shared = {name: value for name, value in vars(options).items() if name != "normalize"}
-    study = Study(Options(**shared, task="multiclass", metrics="accuracy", interval=None))
+    study = Study(Options.sharing(options, task="multiclass", metrics="accuracy", interval=None))
     task, tables = ClassesTask(study, source), []
     with task.table() as (table, columns, untyped):
         names = pl.Series(table.names)
@@ -39,7 +39,7 @@ def confusion_matrix(source: Source, options: MatrixOptions) -> pl.DataFrame:
                 cells.append(
                     keys.with_columns(model=pl.lit(name), predicted=sums["class"], value=sums["mass"])
                 )
-            found = result.typed_keys(pl.concat(cells), untyped)
+            found = typed_keys(pl.concat(cells), untyped)
             found = found.sort(by, nulls_last=True, maintain_order=True) if by else found
             if options.normalize:
                 found = found.with_columns(

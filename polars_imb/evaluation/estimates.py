@@ -99,8 +99,8 @@ def interval_notes(
     known = ~np.isnan(value)
     if found.intervals is None:
         return []
-    if not one.asked.request.metric.resampled:
-        return [(known, "no interval: a resample cannot exceed the largest value")]
+    if reason := one.asked.request.metric.no_interval:
+        return [(known, f"no interval: {reason}")]
     if interval is None and method == "auto":
         return [(known, "no interval: too many segments to resample, and no closed form")]
     if interval is None:

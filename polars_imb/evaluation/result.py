@@ -43,17 +43,6 @@ def interval_columns(interval: Interval | None, estimate: Floats) -> Finding:
     }
 
 
-def typed_keys(keys: pl.DataFrame, untyped: Collection[str]) -> pl.DataFrame:
-    """Text from a file without types becomes whole numbers or dates where that loses nothing: 007 stays."""
-    for text in keys.get_columns():
-        if text.name in untyped and text.dtype == pl.String:
-            for typed in (text.cast(pl.Int64, strict=False), text.str.to_date("%Y-%m-%d", strict=False)):
-                if typed.cast(pl.String).equals(text):
-                    keys = keys.with_columns(typed)
-                    break
-    return keys
-
-
 def lay_out(
     keys: pl.DataFrame,
     grouping: Sequence[str],
@@ -75,8 +64,7 @@ def lay_out(
 
 def with_keys(keys: pl.DataFrame, grouping: Sequence[str], table: pl.DataFrame) -> pl.DataFrame:
     named = [column.rename(f"by:{name}") for name, column in zip(grouping, keys.get_columns(), strict=False)]
-    called = pl.repeat(",".join(grouping), table.height, eager=True).rename("grouping")
-    return pl.DataFrame([*named, called, *table.get_columns()])
+    return table.select(*named, pl.lit(",".join(grouping)).alias("grouping"), pl.all())
 
 
 def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -88,9 +76,7 @@ def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
         while name in own or (name != column.removeprefix("by:") and name in keys.values()):
             name = f"by_{name}"
         keys[column] = name
-    return pl.DataFrame(
-        {name: table[column] for column, name in (keys | {name: name for name in own}).items()}
-    )
+    return table[[*keys, *own]].rename(keys)
 
 
 def order_of(keys: pl.DataFrame, untyped: Collection[str]) -> NDArray[np.int64]:

@@ -1,11 +1,13 @@
 """Checks the options that every task shares, before any row is read."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
 from typing import Any, get_args, get_type_hints
 
 from polars_imb.engines.sources.names import folded
 from polars_imb.engines.sources.needs import Kind, Needs
+from polars_imb.engines.sources.opening import Opened, Source, open_source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.options import TASKS_OF_OPTION, Options
 from polars_imb.intervals.settings import MOST_REPLICATES, Settings, check_count
@@ -22,7 +24,7 @@ class Asked:
 
 
 class Study:
-    def __init__(self, options: Options, *more_keys: str) -> None:
+    def __init__(self, options: Options, *more_keys: str | None) -> None:
         _check_choices(options)
         self.options = options
         self.groupings = _groupings(options.by)
@@ -43,6 +45,9 @@ class Study:
             for name in columns
             if name is not None
         ]
+
+    def open(self, source: Source) -> AbstractContextManager[Opened]:
+        return open_source(source, self.needs.all, self.options.engine, self.options.where)
 
     def label(self) -> Any:
         if self.options.label is None:
@@ -82,7 +87,9 @@ class Study:
             raise InputError(
                 f"The label of a {options.task} task has no classes to keep fixed. Take it out of strata."
             )
-        return Settings(options.interval, options.replicates, confidence, options.seed, fixed)
+        clustered = options.cluster is not None
+        fixed |= options.prevalence is not None and not clustered
+        return Settings(options.interval, options.replicates, confidence, options.seed, fixed, clustered)
 
 
 def _check_choices(options: Options) -> None:

@@ -8,6 +8,7 @@ from polars_imb.engines.native.inputs import Column
 
 __all__ = [
     "accuracy",
+    "amount_recall",
     "average_precision",
     "balanced_accuracy",
     "brier",
@@ -34,6 +35,7 @@ __all__ = [
     "roc_auc",
     "specificity",
     "tn",
+    "total_cost",
     "tp",
     "youden_j",
 ]
@@ -589,8 +591,9 @@ def cost(
     label: Column,
     score: Column,
     *,
-    fp: float,
-    fn: float,
+    fp: float | Column,
+    fn: float | Column,
+    tp: float | Column = 0.0,
     threshold: float | None = None,
     k: float | None = None,
     fraction: float | None = None,
@@ -601,9 +604,58 @@ def cost(
     weight: Column | None = None,
     positive: Label | None = None,
 ) -> pl.Expr:
-    """The mean cost of a row, when a false positive costs `fp` and a false negative costs `fn`.
+    """The mean cost of a row, when a false positive costs `fp`, a false negative `fn` and a true
+    positive `tp`. Each is a number, or a column.
 
     Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
     return expression("cost", **locals())
+
+
+def total_cost(
+    label: Column,
+    score: Column,
+    *,
+    fp: float | Column,
+    fn: float | Column,
+    tp: float | Column = 0.0,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The cost of all rows together.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return expression("total_cost", **locals())
+
+
+def amount_recall(
+    label: Column,
+    score: Column,
+    *,
+    amount: Column,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The share of the positives' `amount` that is flagged.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return expression("amount_recall", **locals())

@@ -43,7 +43,7 @@ def request_of(metric: Metric) -> Request:
 
 
 def macros() -> Iterator[str]:
-    counts = vars(cuts.at_flags(_rows("is_flagged"), Sql("is_flagged")).counts).values()
+    counts = cuts.at_flags(_rows("is_flagged"), Sql("is_flagged")).counts.cells
     fields = (f"{name}: {value.text.strip()}" for name, value in zip(CELLS, counts, strict=True))
     body = "{\n" + indented(",\n".join(fields)) + "\n}"
     yield macro(
@@ -66,7 +66,7 @@ def macros() -> Iterator[str]:
         "Aggregate: the confusion counts at a threshold, or of hard predictions.",
     )
     for metric in METRICS.values():
-        if metric.reads != "tally" and metric.needs != "column":
+        if metric.reads != "tally" and metric.has_macro:
             yield from _macros(metric)
 
 

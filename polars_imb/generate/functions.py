@@ -5,7 +5,7 @@ import textwrap
 
 from polars_imb.metrics.cuts import CUT_KINDS
 from polars_imb.metrics.registry import BY_TASK, Metric, Task
-from polars_imb.metrics.request import averages_of
+from polars_imb.metrics.request import PRICED, averages_of
 
 _CUTS = (
     "Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a cap on "
@@ -17,7 +17,7 @@ _WEIGHT = "weight: Column | None = None"
 
 
 def module(task: Task) -> str:
-    metrics = [metric for metric in BY_TASK[task].values() if metric.needs != "column"]
+    metrics = [metric for metric in BY_TASK[task].values() if metric.has_expression]
     names = "".join(f'    "{name}",\n' for name in sorted(metric.name for metric in metrics))
     imports = "from polars_imb.engines.native.inputs import Column\n"
     if task.startswith("multi"):
@@ -66,6 +66,10 @@ def _signature(metric: Metric) -> tuple[list[str], list[str], list[str]]:
 
 
 def _parameter(name: str, default: object) -> str:
+    if name in PRICED:
+        return f"{name}: {'Column' if name == 'amount' else 'float | Column'}" + (
+            "" if default is None else f" = {default}"
+        )
     if default is None:
         return f"{name}: {'int' if name == 'k' else 'float'}"
     if default == math.inf:

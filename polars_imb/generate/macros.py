@@ -9,6 +9,7 @@ from polars_imb.engines import labels
 from polars_imb.generate import (
     aggregate_macros,
     class_macros,
+    curve_macros,
     interval_macros,
     ranking_macros,
     regression_macros,
@@ -53,6 +54,8 @@ def script() -> str:
             section("Analytic intervals."),
             _written("distributions.sql", nodes=_nodes()),
             *interval_macros.macros(),
+            section("Curves, and bins of scores."),
+            *curve_macros.macros(),
         ]
     )
 

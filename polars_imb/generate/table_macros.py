@@ -34,7 +34,7 @@ def macros() -> Iterator[str]:
     yield macro("_rest", ["whole", "part"], {}, str(rest(Sql("whole"), Sql("part"))), comment)
     yield from _cuts()
     for metric in METRICS.values():
-        if metric.needs != "column":
+        if metric.has_macro:
             yield _metric(metric)
     yield _evaluate()
 
@@ -116,8 +116,7 @@ def _cuts() -> Iterator[str]:
         def outputs(statistics: Masses) -> Mapping[str, Value]:
             flagged = flag(statistics)
             counts = {
-                f"{cell}_at_cut": value
-                for cell, value in zip(CELLS, vars(flagged.counts).values(), strict=True)
+                f"{cell}_at_cut": value for cell, value in zip(CELLS, flagged.counts.cells, strict=True)
             }
             return counts | {"score_at_cut": flagged.threshold}
 

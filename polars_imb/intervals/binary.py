@@ -31,7 +31,11 @@ def binary_replicates(
 ) -> Callable[[int], BinaryReplicates]:
     """`thresholds` is models x requests x segments. Readings with the same `identity` share their draws."""
     requests, shared = lines.requests, reading.identity is not None
-    plain = reading.weight is None and reading.cluster is None and not reading.strata and not shared
+    plain = (
+        reading.weight is None
+        and reading.cluster is None
+        and not (reading.strata or reading.prices or shared)
+    )
     by_class = not shared and (reading.cluster is None or settings.fixed_classes)
     # Bins are fine around cuts that move in jumps. Two close models differ by a few rows at any cut.
     paired = len(by_model) > 1

@@ -17,7 +17,8 @@ class Settings:
     replicates: int
     confidence: float
     seed: int
-    fixed_classes: bool  # the label is among the strata
+    fixed_classes: bool  # the class counts are held fixed
+    clustered: bool
 
     def resamples(self, segments: int, cost: int = 1) -> bool:
         """With many classes, each segment counts `cost` times."""

@@ -1,6 +1,6 @@
 """Applies the binary metrics' own formulas to many resampled tallies at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,11 @@ from polars_imb.metrics.algebra import Value, coalesce, ratio
 from polars_imb.metrics.arrays import Floats, tally_of
 from polars_imb.metrics.measure import measure
 from polars_imb.metrics.request import Request
-from polars_imb.metrics.statistics import Confusion
+from polars_imb.metrics.statistics import Price, Tally
 
-type Sums = tuple[Floats, Floats]  # of the negatives and of the positives: (bins, then terms) x replicates
+type Sums = tuple[
+    Floats, Floats
+]  # of the negatives and of the positives: (bins, terms, bins of each worth) x replicates
 
 
 def terms_of(requests: Sequence[Request]) -> list[Callable[[Value, Value], Value]]:
@@ -30,12 +32,13 @@ class _Side:
     blocks: NDArray[np.int64]
     matrix: Any
     terms: Floats
+    worth: Mapping[Price, Any]
     mass: Floats  # in each block, in the data
 
     def sums(self, counts: Floats) -> Floats:
         held = counts[self.blocks]
-        binned: Floats = self.matrix @ held
-        return np.vstack([binned, self.terms @ held]) if len(self.terms) else binned
+        parts: list[Floats] = [each @ held for each in (self.matrix, self.terms, *self.worth.values())]
+        return np.vstack(parts) if len(self.terms) or self.worth else parts[0]
 
 
 class BinaryReplicator:
@@ -45,9 +48,8 @@ class BinaryReplicator:
         # An empty bin at either end takes the made-up rows of a score interval.
         self._scores = np.concatenate([[np.inf], entries.tops[filled], [-np.inf]])[:, None]
         bins = np.cumsum(filled)[entries.bin]
-        self._sides = [
-            self._side(entries, bins, entries.positive == side, original) for side in (False, True)
-        ]
+        self._terms = slice(self.width, self.width + len(entries.terms))
+        self._sides = [self._side(entries, bins, side, original) for side in (False, True)]
         self.original = self.sums(original[:, None])
 
     @property
@@ -71,15 +73,15 @@ class BinaryReplicator:
         Resampling misjudges such a cut, since it cannot put a negative among a run of top positives. `unit`
         is the typical mass of an independent unit in each class.
         """
-        t = tally_of(self._scores, *(side[: self.width] for side in self.original[::-1]))
+        t = self._tally(self.original)
         flagged, found = t.pos_above + t.neg_above, np.full((len(self._requests), 2), np.nan)
         for number, request in enumerate(self._requests):
             if request.cut is not None and request.cut.kind == "precision":
                 p = request.cut.value
                 error = np.sqrt(flagged * p * (1 - p) * (p * unit[0] + (1 - p) * unit[1]))
                 meets = t.pos_above - p * flagged >= np.array([z, -z]) * error
-                tp, fp = (np.max(above * meets, axis=0) for above in (t.pos_above, t.neg_above))
-                found[number] = request.apply(Confusion.of_flagged(tp, fp, t.all_pos[0], t.all_neg[0]))
+                cut = [np.max(above * meets, axis=0, keepdims=True) for _, above in t.running]
+                found[number] = request.apply(t.confusion(cut))
         return found
 
     def sums(self, counts: Floats) -> Sums:
@@ -94,16 +96,18 @@ class BinaryReplicator:
         ):
             sums[positive][row % self.width, column] += masses[positive]
             terms = [term(bool(positive), score) for term in terms_of(self._requests)]
-            sums[positive][self.width :, column] += masses[positive] * np.array(terms)
+            sums[positive][self._terms, column] += masses[positive] * np.array(terms)
+            # A made-up row is worth what its class's rows are on average.
+            total = max(self.original[positive][: self.width].sum(), np.finfo(float).tiny)
+            for worth in self._worth(sums[positive], self._sides[positive]).values():
+                worth[row, column] += masses[positive] * worth[:, column].sum() / total
         return sums[0], sums[1]
 
     def values(self, sums: Sums) -> Floats:
         """Requests x replicates."""
-        neg, pos = np.broadcast_arrays(*(side[: self.width] for side in sums))
-        tally = tally_of(self._scores, pos, neg)
-        values = []
+        tally, values = self._tally(sums), []
         with np.errstate(divide="ignore", invalid="ignore"):
-            means = iter(ratio(sums[0][self.width :] + sums[1][self.width :], tally.all_pos + tally.all_neg))
+            means = iter(ratio(sums[0][self._terms] + sums[1][self._terms], tally.all_pos + tally.all_neg))
             measured = iter(measure([each for each in self._requests if each.metric.reads != "row"], tally))
             for request in self._requests:
                 value = next(means if request.metric.reads == "row" else (each.estimate for each in measured))
@@ -113,9 +117,22 @@ class BinaryReplicator:
                 values.append(np.ravel(value))
         return np.array(values)
 
-    def _side(
-        self, entries: Entries, bins: NDArray[np.int64], chosen: NDArray[np.bool], original: Floats
-    ) -> _Side:
+    def _tally(self, sums: Sums) -> Tally:
+        neg, pos = np.broadcast_arrays(*(side[: self.width] for side in sums))
+        return tally_of(
+            self._scores,
+            pos,
+            neg,
+            self._worth(sums[0], self._sides[0]) | self._worth(sums[1], self._sides[1]),
+        )
+
+    def _worth(self, sums: Floats, side: _Side) -> dict[Price, Floats]:
+        return dict(
+            zip(side.worth, sums[self._terms.stop :].reshape(-1, self.width, sums.shape[1]), strict=True)
+        )
+
+    def _side(self, entries: Entries, bins: NDArray[np.int64], positive: bool, original: Floats) -> _Side:
+        chosen = entries.positive == positive
         block, mass = entries.block[chosen], entries.mass[chosen]
         in_blocks = np.bincount(block, mass, len(original))
         blocks = np.flatnonzero(in_blocks)
@@ -123,4 +140,6 @@ class BinaryReplicator:
         terms = np.array([np.bincount(column, term[chosen], len(blocks)) for term in entries.terms])
         terms = terms.reshape(len(entries.terms), len(blocks)) / original[blocks]
         mass = mass / original[block]
-        return _Side(blocks, as_matrix(row, column, mass, shape), terms, in_blocks)
+        priced = (price for price in entries.worth if price.positive == positive)
+        worth = {price: as_matrix(row, column, entries.worth[price][chosen], shape) for price in priced}
+        return _Side(blocks, as_matrix(row, column, mass, shape), terms, worth, in_blocks)

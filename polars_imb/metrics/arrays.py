@@ -1,10 +1,12 @@
 """Statistics held in NumPy arrays, with a column for each segment or replicate."""
 
+from collections.abc import Mapping
+
 lazy import numpy as np
 lazy from numpy.typing import NDArray
 
 from polars_imb.metrics.algebra import Value
-from polars_imb.metrics.statistics import Aggregate, Tally
+from polars_imb.metrics.statistics import Aggregate, Price, Tally, Worth
 
 type Floats = NDArray[np.float64]
 
@@ -26,6 +28,9 @@ class Columns:
         return self.reduce(name, how, value)
 
 
-def tally_of(scores: Value, pos: Floats, neg: Floats) -> Tally:
+def tally_of(scores: Value, pos: Floats, neg: Floats, worth: Mapping[Price, Floats] = frozendict()) -> Tally:
     pos_above, neg_above = pos.cumsum(axis=0), neg.cumsum(axis=0)
-    return Tally(Columns(), scores, pos, neg, pos_above, neg_above, pos_above[-1:], neg_above[-1:])
+    priced = {price: Worth(mass, above := mass.cumsum(axis=0), above[-1:]) for price, mass in worth.items()}
+    return Tally(
+        Columns(), scores, pos, neg, pos_above, neg_above, pos_above[-1:], neg_above[-1:], worth=priced
+    )

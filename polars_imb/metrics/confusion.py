@@ -2,7 +2,7 @@
 
 from polars_imb.metrics.algebra import Value, ratio, sqrt
 from polars_imb.metrics.registry import BOTH_CLASSES, NON_NEGATIVE, SIGNED, metric
-from polars_imb.metrics.statistics import Confusion
+from polars_imb.metrics.statistics import Confusion, Price
 
 _NO_POSITIVES_EITHER_WAY = "no positives, and nothing is flagged"
 
@@ -134,6 +134,24 @@ def flag_rate(c: Confusion) -> Value:
 
 
 @metric("confusion", "lower", NON_NEGATIVE, analytic="t")
-def cost(c: Confusion, *, fp: Value, fn: Value) -> Value:
-    """The mean cost of a row, when a false positive costs `fp` and a false negative costs `fn`."""
-    return ratio(c.fp * fp + c.fn * fn, c.total)
+def cost(c: Confusion, *, fp: Value, fn: Value, tp: Value = 0.0) -> Value:
+    """The mean cost of a row, when a false positive costs `fp`, a false negative `fn` and a true positive
+    `tp`. Each is a number, or a column."""
+    return ratio(total_cost(c, fp=fp, fn=fn, tp=tp), c.total)
+
+
+@metric("confusion", "lower", NON_NEGATIVE)
+def total_cost(c: Confusion, *, fp: Value, fn: Value, tp: Value = 0.0) -> Value:
+    """The cost of all rows together."""
+
+    def priced(count: Value, price: Value, side: int) -> Value:
+        return c.worth[price][side] if isinstance(price, Price) else count * price
+
+    return priced(c.fp, fp, 0) + priced(c.fn, fn, 1) + priced(c.tp, tp, 0)
+
+
+@metric("confusion", "higher", undefined="the positives have no amount")
+def amount_recall(c: Confusion, *, amount: Price) -> Value:
+    """The share of the positives' `amount` that is flagged."""
+    caught, missed = c.worth[amount]
+    return ratio(caught, caught + missed)

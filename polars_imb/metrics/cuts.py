@@ -1,7 +1,9 @@
 """Where to cut: each way of choosing the flagged rows gives a Confusion and the threshold it used."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Literal
 
 from polars_imb.metrics import confusion
@@ -51,6 +53,13 @@ def at_flags(rows: Masses, flag: Value) -> Flagged:
             table.reduce("false_pos", "sum", each.fp),
             table.reduce("false_neg", "sum", each.fn),
             table.reduce("true_neg", "sum", each.tn),
+            worth={
+                price: (
+                    table.reduce("flagged_worth", "sum", where(flag, worth.mass, 0.0)),
+                    table.reduce("passed_worth", "sum", where(flag, 0.0, worth.mass)),
+                )
+                for price, worth in rows.worth.items()
+            },
         )
     )
 
@@ -63,17 +72,31 @@ def at_top(t: Tally, cut: Cut) -> Flagged:
     whole = through <= reach * (1 + TOLERANCE)
     # Later cells must not come out lower than the one that holds the cut.
     share = t.table.column("share", only_if(t.pos + t.neg > 0, at_least(share, 0.0)))
-    tp = where(whole, t.pos_above, t.pos_above - t.pos + share * t.pos)
-    fp = where(whole, t.neg_above, t.neg_above - t.neg + share * t.neg)
-    return _named(t, *_first(t, through >= reach * (1 - TOLERANCE), tp, fp))
+    flagged = [where(whole, above, above - mass + share * mass) for mass, above in t.running]
+    return _named(t, *_first(t, through >= reach * (1 - TOLERANCE), flagged))
+
+
+def score_past(t: Tally, cut: Cut) -> Value:
+    """The highest score that a top cut does not flag whole. The tally needs a cell for `just_past(cut)`."""
+    reached = t.pos_above + t.neg_above >= just_past(cut).reach(t.all_pos + t.all_neg) * (1 - TOLERANCE)
+    return t.table.reduce("score_past", "max", only_if(reached, double(t.score)))
+
+
+def just_past(cut: Cut) -> Cut:
+    return Cut(cut.kind, cut.value * (1 + 2 * TOLERANCE))
+
+
+def _through(t: Tally) -> list[Value]:
+    return [above for _, above in t.running]
 
 
 def at_each_cell(t: Tally) -> Confusion:
-    return Confusion.of_flagged(t.pos_above, t.neg_above, t.all_pos, t.all_neg)
+    return t.confusion(_through(t))
 
 
 def at_nothing(t: Tally) -> Confusion:
-    return Confusion(t.all_pos * 0, t.all_neg * 0, t.all_pos, t.all_neg)
+    worth = {price: (each.total * 0, each.total) for price, each in t.worth.items()}
+    return Confusion(t.all_pos * 0, t.all_neg * 0, t.all_pos, t.all_neg, worth=worth)
 
 
 def under_limit(t: Tally, cut: Cut) -> Flagged:
@@ -86,16 +109,16 @@ def under_limit(t: Tally, cut: Cut) -> Flagged:
     else:
         merit = only_if(confusion.fpr(c) <= cut.value + TOLERANCE, confusion.recall(c))
     merit, good_enough = _search(t.table, merit)
-    return _named(t, *_first(t, merit >= good_enough, t.pos_above, t.neg_above))
+    return _named(t, *_first(t, merit >= good_enough, _through(t)))
 
 
 def at_best(t: Tally, merit: Value, merit_of_nothing: Value) -> Flagged:
     """The threshold of highest merit. Flagging nothing competes too, as the threshold infinity."""
     merit, good_enough = _search(t.table, merit)
-    tp, fp, threshold = _first(t, merit >= good_enough, t.pos_above, t.neg_above)
+    flagged, threshold = _first(t, merit >= good_enough, _through(t))
     nothing_wins = only_if(merit_of_nothing >= coalesce(good_enough, -math.inf), double(t.score))
     idle = t.table.reduce("top_if_idle", "max", nothing_wins) < math.inf
-    return _named(t, where(idle, 0.0, tp), where(idle, 0.0, fp), where(idle, math.inf, threshold))
+    return _named(t, [where(idle, 0.0, each) for each in flagged], where(idle, math.inf, threshold))
 
 
 def _search(table: Table, merit: Value) -> tuple[Value, Value]:
@@ -104,25 +127,24 @@ def _search(table: Table, merit: Value) -> tuple[Value, Value]:
     return merit, highest - at_least(absolute(highest), 1.0) * TOLERANCE
 
 
-def _first(t: Tally, eligible: Value, tp: Value, fp: Value) -> tuple[Value, Value, Value]:
-    # Counts only grow down the tally, so the highest eligible cell holds the least of each.
+def _first(t: Tally, eligible: Value, flagged: Sequence[Value]) -> tuple[list[Value], Value]:
+    # Masses only grow down the tally, so the highest eligible cell holds the least of each.
     eligible = t.table.column("eligible", eligible)
-    return (
-        t.table.reduce("cut_pos", "min", only_if(eligible, tp)),
-        t.table.reduce("cut_neg", "min", only_if(eligible, fp)),
-        t.table.reduce("cut_score", "max", only_if(eligible, double(t.score))),
-    )
+    least = [t.table.reduce(f"cut_{kind}", "min", only_if(eligible, each)) for kind, each in _kinds(flagged)]
+    return least, t.table.reduce("cut_score", "max", only_if(eligible, double(t.score)))
 
 
-def _named(t: Tally, tp: Value, fp: Value, threshold: Value) -> Flagged:
+def _named(t: Tally, flagged: Sequence[Value], threshold: Value) -> Flagged:
     table = t.table
-    c = Confusion.of_flagged(
-        table.result("true_pos", tp),
-        table.result("false_pos", fp),
-        table.reduce("pos_total", "max", t.all_pos),
-        table.reduce("neg_total", "max", t.all_neg),
+    c = t.confusion(
+        [table.result(f"flagged_{kind}", each) for kind, each in _kinds(flagged)],
+        [table.reduce(f"{kind}_total", "max", each) for kind, each in _kinds(t.totals)],
     )
     # Where no threshold qualifies, all four counts are undefined.
     fn = table.result("false_neg", only_if(c.tp >= 0, c.fn))
     tn = table.result("true_neg", only_if(c.fp >= 0, c.tn))
-    return Flagged(Confusion(c.tp, c.fp, fn, tn), threshold)
+    return Flagged(replace(c, fn=fn, tn=tn), threshold)
+
+
+def _kinds(masses: Sequence[Value]) -> Iterable[tuple[str, Value]]:
+    return zip(chain(("pos", "neg"), repeat("worth")), masses, strict=False)

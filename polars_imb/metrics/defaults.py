@@ -12,6 +12,8 @@ FOR_SCORES = (
 # With a threshold or hard predictions.
 DECISIONS = ("tp", "fp", "fn", "tn", "precision", "recall", "specificity", "f1", "balanced_accuracy", "mcc")
 
+FOR_AMOUNTS = (f"amount_recall@{TOP_FRACTION:.0%}", "amount_recall")  # with scores, and with decisions
+
 FOR_REGRESSION = ("mae", "rmse", "r2", "bias", "wape")
 FOR_RANKING = ("ndcg@10", "map", "mrr", "precision@10", "recall@100")
 

@@ -3,7 +3,7 @@
 from polars_imb.metrics.algebra import Value, clip, double, log, where
 from polars_imb.metrics.registry import NON_NEGATIVE, UNBOUNDED, metric
 
-_NOT_PROBABILITIES = "scores outside [0, 1] are not probabilities"
+NOT_PROBABILITIES = "scores outside [0, 1] are not probabilities"
 
 
 @metric("row", None, analytic="wilson")
@@ -12,7 +12,7 @@ def prevalence(positive: Value, score: Value) -> Value:
     return double(positive)
 
 
-@metric("row", "lower", NON_NEGATIVE, undefined=_NOT_PROBABILITIES, analytic="t", needs="probability")
+@metric("row", "lower", NON_NEGATIVE, undefined=NOT_PROBABILITIES, analytic="t", needs="probability")
 def log_loss(positive: Value, score: Value, *, eps: Value = 1e-15) -> Value:
     """The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 - `eps`]."""
     return surprise(where(positive, double(score), 1 - double(score)), eps)
@@ -22,7 +22,7 @@ def surprise(probability: Value, eps: Value) -> Value:
     return -log(clip(probability, eps, 1 - double(eps)))
 
 
-@metric("row", "lower", undefined=_NOT_PROBABILITIES, analytic="t", needs="probability")
+@metric("row", "lower", undefined=NOT_PROBABILITIES, analytic="t", needs="probability")
 def brier(positive: Value, score: Value) -> Value:
     """The mean squared distance between the probability and the outcome."""
     error = double(score) - double(positive)

@@ -15,6 +15,7 @@ from polars_imb.metrics.algebra import Value
 #   positive_cells  a Tally, of which only the cells with positives count. These may repeat a score,
 #                   once for each positive, which lets an engine answer from ranks.
 #   row             one row's (positive, score); the metric is the weighted mean of the results
+#   outcomes, bins, isotonic   the statistics of those names in calibration.py
 #   classes         ClassCounts
 #   probabilities   one row's Probabilities; the metric is the weighted mean of the results
 #   sample          one row's Confusion over its labels; likewise
@@ -22,8 +23,8 @@ from polars_imb.metrics.algebra import Value
 #   error_sizes     a Tally whose scores are the absolute errors
 #   ranks           Ranks; the metric is the weighted mean over queries
 type Reads = Literal[
-    "confusion", "tally", "positive_cells", "row", "classes", "probabilities", "sample",
-    "errors", "error_sizes", "ranks",
+    "confusion", "tally", "positive_cells", "row", "outcomes", "bins", "isotonic",
+    "classes", "probabilities", "sample", "errors", "error_sizes", "ranks",
 ]  # fmt: skip
 type Task = Literal["binary", "regression", "ranking", "multiclass", "multilabel"]
 type Analytic = Literal["delong", "wilson", "t"]
@@ -39,7 +40,7 @@ class Metric:
     analytic: Analytic | None
     needs: Literal["probability", "column"] | None
     task: Task
-    resampled: bool
+    no_interval: str | None  # why it has none
     per_class: bool = False  # a binary formula, applied to each class against the rest
 
     @property
@@ -53,6 +54,14 @@ class Metric:
     @property
     def reads_decisions(self) -> bool:
         return self.reads in {"confusion", "classes", "sample"}
+
+    @property
+    def has_expression(self) -> bool:
+        return self.needs != "column" and self.reads not in {"outcomes", "bins", "isotonic"}
+
+    @property
+    def has_macro(self) -> bool:
+        return self.has_expression and "amount" not in self.parameters
 
     @property
     def summary(self) -> str:
@@ -87,7 +96,7 @@ def metric[Formula: Callable[..., Value]](
     analytic: Analytic | None = None,
     needs: Literal["probability", "column"] | None = None,
     task: Task = "binary",
-    resampled: bool = True,
+    no_interval: str | None = None,
 ) -> Callable[[Formula], Formula]:
     """Registers a formula. `undefined` is the note for a null; `analytic` names its closed-form interval."""
 
@@ -101,7 +110,7 @@ def metric[Formula: Callable[..., Value]](
             analytic=analytic,
             needs=needs,
             task=task,
-            resampled=resampled,
+            no_interval=no_interval,
         )
         return formula
 

@@ -20,12 +20,12 @@ from polars_imb.metrics.algebra import (
 )
 from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.registry import NON_NEGATIVE, UNBOUNDED, metric
-from polars_imb.metrics.statistics import TOLERANCE, Tally, Weighted, rest
+from polars_imb.metrics.statistics import Tally, Weighted, rest
 
 _INFINITE = "infinite values"
 _NEAR_ZERO = 0.1  # of the mean absolute actual
 # Where half of the weight is reached, and just beyond. They differ when the middle lies between two rows.
-MIDDLE = (Cut("fraction", 0.5), Cut("fraction", 0.5 + TOLERANCE))
+MIDDLE = (Cut("fraction", 0.5), cuts.just_past(Cut("fraction", 0.5)))
 
 _metric = partial(metric, "errors", task="regression", undefined=_INFINITE)
 
@@ -92,7 +92,7 @@ def median_absolute_error(t: Tally) -> Value:
     return only_if(upper < math.inf, (upper + lower) / 2)
 
 
-@_metric("lower", NON_NEGATIVE, resampled=False)
+@_metric("lower", NON_NEGATIVE, no_interval="a resample cannot exceed the largest value")
 def max_error(e: Errors) -> Value:
     """The largest absolute error. It has no interval, since no resample can exceed it."""
     return only_if(mae(e) >= 0, e.table.reduce("largest_error", "max", absolute(e.error)))

@@ -10,6 +10,7 @@ from polars_imb.metrics.algebra import Value, floor
 from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.registry import BY_TASK, Metric, Task
 from polars_imb.metrics.regression import MIDDLE
+from polars_imb.metrics.statistics import Price
 
 type _Rule = tuple[str, Callable[[Value], Value]]
 _SHARE: _Rule = ("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
@@ -28,6 +29,9 @@ RULES: frozendict[str, _Rule] = frozendict(
     beta=_AMOUNT,
     fp=_AMOUNT,
     fn=_AMOUNT,
+    tp=_AMOUNT,
+    prevalence=("above 0 and below 1", lambda x: (x > 0) & (x < 1)),
+    bins=("a whole number from 1 to 1,000", lambda x: (x >= 1) & (x <= floor(x)) & (x <= 1000)),
     eps=("above 0 and below 0.5", lambda x: (x > 0) & (x < 0.5)),
     alpha=_SHARE,
     relevance=_AMOUNT,
@@ -35,7 +39,9 @@ RULES: frozendict[str, _Rule] = frozendict(
     labels=("a whole number", lambda x: (x >= 0) & (x <= floor(x)) & (x < math.inf)),
     confidence=("above 0 and below 1", lambda x: (x > 0) & (x < 1)),
 )
-CHOICES = frozendict(gain=("exponential", "linear"))
+CHOICES = frozendict(gain=("exponential", "linear"), strategy=("quantile", "uniform"))
+# The parameters that may name a column, and whether it is read on the positives.
+PRICED = frozendict(fp=False, fn=True, tp=True, amount=True)
 AVERAGES: frozendict[str, tuple[str, ...]] = frozendict(
     multiclass=("macro", "micro", "weighted"), multilabel=("macro", "micro", "weighted", "samples")
 )
@@ -70,6 +76,10 @@ class Request:
     @property
     def is_by_class(self) -> bool:
         return self.metric.per_class and self.average is None
+
+    @property
+    def prices(self) -> list[Price]:
+        return [value for value in self.parameters.values() if isinstance(value, Price)]
 
     @property
     def tops(self) -> tuple[Cut, ...]:
@@ -134,9 +144,13 @@ def make_request(metric: Metric, given: Mapping[str, object], cut: Cut | None) -
         if value is None and name == "k":
             raise InputError(f"{metric.name} needs k: write {metric.name}@3.")
         if value is None:
-            example = ",".join(f"{name}=..." for name in parameters)
+            example = ",".join(
+                f"{name}=..." for name, default in metric.parameters.items() if default is None
+            )
             raise InputError(f"{metric.name} needs {name}: write {metric.name}({example}).")
-        if name in RULES:
+        if name in PRICED and (isinstance(value, str) or name not in RULES):
+            parameters[name] = Price(str(value), PRICED[name])
+        elif name in RULES:
             parameters[name] = checked_number(name, value, rule_of_parameter(name))
         elif name in CHOICES:
             checked_choice(name, value, CHOICES[name])

@@ -7,7 +7,7 @@ from contextlib import suppress
 from polars_imb.errors import InputError, nearest
 from polars_imb.metrics.cuts import CUT_KINDS, Cut
 from polars_imb.metrics.registry import Metric, Task
-from polars_imb.metrics.request import Request, make_request, metric_named
+from polars_imb.metrics.request import PRICED, Request, make_request, metric_named
 
 _SPELLING = re.compile(r"(?P<name>[\w-]+)\s*(?:\((?P<parameters>.*)\))?\s*(?:@(?P<cut>.*))?", re.DOTALL)
 
@@ -35,10 +35,11 @@ def _parameters(metric: Metric, text: str) -> dict[str, object]:
         return {"column": text.strip().removeprefix("column=")}
     given: dict[str, object] = {}
     for item in text.split(","):
-        name, equals, value = (part.strip() for part in item.lower().partition("="))
-        if not equals or name in given:
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not equals or (name := name.lower()) in given:
             raise InputError("write each parameter once, as name=value.")
-        given[name] = _constant(value)
+        read = constant(value.lower())
+        given[name] = value if name in PRICED and isinstance(read, str) else read
     return given
 
 
@@ -47,15 +48,15 @@ def _cut(text: str) -> Cut:
         return Cut("best")
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
-        return Cut("fraction" if text.endswith("%") else "k", _constant(text))
+        return Cut("fraction" if text.endswith("%") else "k", constant(text))
     kinds = {kind: kind for kind in CUT_KINDS if kind != "best"}
     for known, kind in kinds.items():
         if name == known:
-            return Cut(kind, _constant(value))
+            return Cut(kind, constant(value))
     raise InputError(f"there is no cut {name!r}. {nearest(name, kinds)}")
 
 
-def _constant(text: str) -> object:
+def constant(text: str) -> object:
     with suppress(ValueError):
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     return {"true": True, "false": False}.get(text, text)

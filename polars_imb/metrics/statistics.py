@@ -1,8 +1,8 @@
 """What the engines reduce rows to, and what formulas read. All masses are sums of weights."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from polars_imb.metrics.algebra import Value, absolute, coalesce, only_if, ratio, where
@@ -53,6 +53,23 @@ class Records(Weighted):
 
 
 @dataclass(frozen=True)
+class Price:
+    """A column of money or costs, which counts on the rows of one class."""
+
+    column: str
+    positive: bool
+
+
+@dataclass(frozen=True)
+class Worth:
+    """Weight times price. A tally has its running and its whole sum too."""
+
+    mass: Value
+    above: Value = None
+    total: Value = None
+
+
+@dataclass(frozen=True)
 class Masses:
     """Positive and negative mass at scores, in any order."""
 
@@ -60,6 +77,7 @@ class Masses:
     score: Value
     pos: Value
     neg: Value
+    worth: Mapping[Price, Worth] = field(default=frozendict(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -84,6 +102,22 @@ class Tally(Masses):
     all_pos: Value  # in the segment
     all_neg: Value
 
+    @property
+    def running(self) -> list[tuple[Value, Value]]:
+        """Each kind of mass, in a cell and through it: the positives', the negatives', then each worth."""
+        own = [(self.pos, self.pos_above), (self.neg, self.neg_above)]
+        return [*own, *((each.mass, each.above) for each in self.worth.values())]
+
+    @property
+    def totals(self) -> list[Value]:
+        return [self.all_pos, self.all_neg, *(each.total for each in self.worth.values())]
+
+    def confusion(self, flagged: Sequence[Value], totals: Sequence[Value] | None = None) -> Confusion:
+        """From how much of each kind of mass is flagged."""
+        pairs = zip(flagged, totals or self.totals, strict=True)
+        (tp, fn), (fp, tn), *worth = ((part, rest(whole, part)) for part, whole in pairs)
+        return Confusion(tp, fp, fn, tn, worth=dict(zip(self.worth, worth, strict=True)))
+
 
 @dataclass(frozen=True)
 class Confusion:
@@ -91,10 +125,12 @@ class Confusion:
     fp: Value
     fn: Value
     tn: Value
+    # Of each price: the worth that is flagged, and that which is passed.
+    worth: Mapping[Price, tuple[Value, Value]] = field(default=frozendict(), kw_only=True)
 
-    @classmethod
-    def of_flagged(cls, tp: Value, fp: Value, positives: Value, negatives: Value) -> Confusion:
-        return cls(tp, fp, rest(positives, tp), rest(negatives, fp))
+    @property
+    def cells(self) -> tuple[Value, Value, Value, Value]:
+        return self.tp, self.fp, self.fn, self.tn
 
     @property
     def positives(self) -> Value:

@@ -26,7 +26,7 @@ class Spread:
 
 def analytic_method(request: Request) -> Analytic | None:
     """None for a partial AUC, a cut that depends on the data, or an average of classes."""
-    if request.average or (request.metric.reads == "confusion" and request.reads_tally):
+    if request.average or request.prices or (request.metric.reads == "confusion" and request.reads_tally):
         return None
     return request.metric.analytic if request.parameters.get("max_fpr", 1) == 1 else None
 

@@ -1,6 +1,6 @@
 """Makes one segment's bootstrap blocks from its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 lazy import numpy as np
@@ -13,16 +13,25 @@ from polars_imb.engines.in_memory.segments import number_segments
 from polars_imb.engines.in_memory.sorting import order_by
 from polars_imb.engines.in_memory.threads import in_slices
 from polars_imb.metrics.arrays import Floats
+from polars_imb.metrics.statistics import Price
 
 
 def make_blocks(
-    rows: pl.DataFrame, models: Sequence[str], strata: Sequence[str], sampling: Sampling, segment: int
+    rows: pl.DataFrame,
+    models: Sequence[str],
+    prices: Mapping[Price, str],
+    order: Sequence[str],
+    strata: Sequence[str],
+    sampling: Sampling,
+    segment: int,
 ) -> Blocks:
     if sampling.interchangeable:
         return _bins_as_blocks(rows, models[0], sampling, segment)
-    block, stratum, units = deal(rows, models, strata, sampling, segment)
+    block, stratum, units = deal(rows, order, strata, sampling, segment)
+    worth = {price: rows[name].to_numpy() for price, name in prices.items()}
     entries = [
-        _entries(rows, name, block, sampling, sampling.searched[m][segment]) for m, name in enumerate(models)
+        _entries(rows, name, block, worth, sampling, sampling.searched[m][segment])
+        for m, name in enumerate(models)
     ]
     return Blocks(stratum, units, False, entries)
 
@@ -37,12 +46,14 @@ def _bins_as_blocks(rows: pl.DataFrame, model: str, sampling: Sampling, segment:
         sums = [np.add.reduceat(values, bounds[filled]) for values in _terms(sampling, positive, scores)]
         parts.append((np.full(len(filled), positive), len(tops) - 1 - filled, np.diff(bounds)[filled], *sums))
     is_positive, bins, units, *terms = map(np.concatenate, zip(*parts, strict=True))
-    entries = Entries(np.arange(len(units)), is_positive, bins, units.astype(np.float64), terms, tops[::-1])
+    entries = Entries(
+        np.arange(len(units)), is_positive, bins, units.astype(np.float64), terms, {}, tops[::-1]
+    )
     return Blocks(is_positive.astype(np.int64), units, True, [entries])
 
 
 def deal(
-    rows: pl.DataFrame, models: Sequence[str], strata: Sequence[str], dealing: Dealing, segment: int
+    rows: pl.DataFrame, ordered_by: Sequence[str], strata: Sequence[str], dealing: Dealing, segment: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
     """Each row's block; and each block's stratum and number of units."""
     row_stratum = (rows["positive"].to_numpy() & dealing.by_class).astype(np.int64)
@@ -55,9 +66,7 @@ def deal(
         order = np.argsort(stratum, kind="stable")
     else:
         stratum = row_stratum
-        # Rows of one identity are alike, and comparing their scores too would change nothing.
-        names = ["identity"] if "identity" in rows else [*models, "weight"]
-        order = order_by(stratum, [rows[name].to_numpy() for name in names if name in rows])
+        order = order_by(stratum, [each.to_numpy() for each in rows[ordered_by].cast({pl.Boolean: pl.Int8})])
     sizes = np.bincount(stratum)
     side = np.arange(len(sizes)) % 2
     in_class = np.maximum(np.bincount(side, sizes), 1)[side]
@@ -81,7 +90,12 @@ def deal(
 
 
 def _entries(
-    rows: pl.DataFrame, model: str, block: NDArray[np.int64], sampling: Sampling, searched: Floats
+    rows: pl.DataFrame,
+    model: str,
+    block: NDArray[np.int64],
+    worth: Mapping[Price, Floats],
+    sampling: Sampling,
+    searched: Floats,
 ) -> Entries:
     tops = _bin_tops(_sorted_classes(rows, model), sampling.thresholds, searched)
     scores, positive = rows[model].cast(pl.Float64).to_numpy(), rows["positive"].to_numpy()
@@ -91,7 +105,9 @@ def _entries(
         len(bins), lambda part: np.subtract(len(tops) - 1, tops.searchsorted(scores[part]), out=bins[part])
     )
     terms = [term if weight is None else term * weight for term in _terms(sampling, positive, scores)]
-    return Entries(block, positive, bins, np.ones(len(bins)) if weight is None else weight, terms, tops[::-1])
+    return Entries(
+        block, positive, bins, np.ones(len(bins)) if weight is None else weight, terms, worth, tops[::-1]
+    )
 
 
 def _terms(sampling: Sampling, positive: Any, scores: Floats) -> list[Floats]:

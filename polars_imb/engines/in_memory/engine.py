@@ -50,11 +50,19 @@ class InMemoryEngine:
         return suspects.filter(suspects.is_duplicated()).unique(maintain_order=True).head(6)
 
     def derived(self, columns: Derivation) -> InMemoryEngine:
-        added = self.frame.lazy().select(**columns(pl.col)).collect()
-        return InMemoryEngine(self.frame.with_columns(added))
+        added = columns(pl.col)
+        found = self.frame.lazy().with_columns(**added).select(*added).collect()
+        return InMemoryEngine(self.frame.with_columns(found))
 
     def joined(self, other: pl.DataFrame, on: Sequence[str]) -> InMemoryEngine:
         return InMemoryEngine(self.frame.lazy().join(other.lazy(), on, "full", coalesce=True).collect())
+
+    def numbered(self, keys: pl.DataFrame) -> InMemoryEngine:
+        own, number = self._numbered(keys.columns)
+        found = own.join(
+            keys.with_row_index("group_number"), keys.columns, "left", nulls_equal=True, maintain_order="left"
+        )
+        return InMemoryEngine(self.frame.with_columns(found["group_number"].cast(pl.Int64).gather(number)))
 
     def stacked(
         self, columns: Mapping[str, Sequence[str]], kept: Sequence[str], identity: str

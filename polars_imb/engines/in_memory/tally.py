@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 lazy import numpy as np
 lazy from numpy.typing import NDArray
@@ -12,9 +13,20 @@ from polars_imb.metrics.cuts import Cut
 
 @dataclass(frozen=True)
 class Cells:
-    start: Positions  # of each cell, among the sorted rows
+    start: Any  # of each cell among the sorted rows; a whole slice if each row is a cell
     pos: NDArray[np.float64]
     neg: NDArray[np.float64]
+    worth: Sequence[NDArray[np.float64]] = ()
+
+
+def count_scores(rows: Sorted, weight: NDArray[np.float64] | None) -> Cells:
+    """A cell for every distinct score."""
+    pos = rows.positive.astype(np.float64) if weight is None else weight * rows.positive
+    neg = (1.0 if weight is None else weight) - pos
+    if rows.fresh.all():
+        return Cells(slice(None), pos, neg)
+    start = np.flatnonzero(rows.fresh)
+    return Cells(start, np.add.reduceat(pos, start), np.add.reduceat(neg, start))
 
 
 def count_cells(

@@ -1,6 +1,7 @@
 """Reduces the usable rows of a frame, by segment."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,13 +15,13 @@ from polars_imb.engines.in_memory.dealing import deal, make_blocks
 from polars_imb.engines.in_memory.reading import is_positive, read_model, without_nan
 from polars_imb.engines.in_memory.segments import Numbered
 from polars_imb.engines.in_memory.sorting import Sorted, order_by, sort_rows
-from polars_imb.engines.in_memory.tally import Cells, count_cells
+from polars_imb.engines.in_memory.tally import Cells, count_cells, count_scores
 from polars_imb.engines.in_memory.threads import gather
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.protocol import Outputs, Reading, RowFormulas, by_segment
 from polars_imb.metrics.arrays import tally_of
 from polars_imb.metrics.cuts import Cut
-from polars_imb.metrics.statistics import Records, Rows, Tally
+from polars_imb.metrics.statistics import Records, Rows, Tally, Worth
 from polars_imb.metrics.variances import placement
 
 _WORTH_A_QUERY = 10_000  # cells; for fewer, building the expressions takes longer than NumPy does
@@ -37,12 +38,19 @@ class InMemoryView:
         )
         if reading.weight is not None:
             needed["weight"] = without_nan(frame[reading.weight].cast(pl.Float64))
+        self._prices = {price: f"worth{number}" for number, price in enumerate(reading.prices)}
+        for price, name in self._prices.items():
+            each = without_nan(frame[reading.prices[price]].cast(pl.Float64)) * needed.get("weight", 1.0)
+            needed[name] = each.set(needed["positive"] != price.positive, 0.0)
         if reading.identity is not None:
             needed["identity"] = frame[reading.identity]
         rows = pl.DataFrame(needed | {name: frame[name] for name in (*reading.strata, *reading.values)})
         self._names = {model.column: name for name, model in zip(self._models, reading.models, strict=True)}
         self._dealt: dict[Dealing, tuple[pl.DataFrame, pl.DataFrame]] = {}
         self._strata = reading.strata
+        # Rows of one identity are alike, so comparing their other values would change nothing.
+        values = [*self._models, "weight", "positive", *self._prices.values(), *reading.values]
+        self._order = ["identity"] if reading.identity else [name for name in values if name in rows]
         if reading.cluster is not None:
             rows = rows.hstack([frame[reading.cluster].rename("cluster")])
         self.keys = pl.DataFrame()
@@ -80,19 +88,23 @@ class InMemoryView:
         if "weight" in rows:
             weight = pl.col("weight")
             pos, neg = pos * weight, neg * weight
-        models = [Rows(plan, pl.col(name), pos, neg, positive, weight) for name in self._models]
+        worth = {price: Worth(pl.col(name)) for price, name in self._prices.items()}
+        models = [Rows(plan, pl.col(name), pos, neg, positive, weight, worth=worth) for name in self._models]
         return self._run(rows, plan, formulas(models, placements or [pos] * len(models)))
 
     def reduce_tally(
         self, model: int, formulas: Callable[[Tally], Outputs], tops: Sequence[Cut], *, positive_cells: bool
     ) -> pl.DataFrame:
-        cells = pl.DataFrame(schema=dict.fromkeys(["score", "pos", "neg", *self._grouped], pl.Float64))
+        cells = pl.DataFrame(
+            schema=dict.fromkeys(["score", "pos", "neg", *self._prices.values(), *self._grouped], pl.Float64)
+        )
         if self._rows.height:
             rows, counted = self._tally(self._models[model], tops, with_order=False)
             scores = None if positive_cells else rows.scores_at(counted.start)
             if not self._grouped and len(counted.start) < _WORTH_A_QUERY:
                 with np.errstate(divide="ignore", invalid="ignore"):
-                    found = formulas(tally_of(scores, counted.pos, counted.neg))
+                    worth = dict(zip(self._prices, counted.worth, strict=True))
+                    found = formulas(tally_of(scores, counted.pos, counted.neg, worth))
                 return pl.DataFrame(dict(found), nan_to_null=True)
             cells = self._cell_frame(counted)
             if scores is not None:
@@ -119,6 +131,15 @@ class InMemoryView:
         found = found.sort(by)
         return found.hstack(blocks[found["block"]])
 
+    def cells(self, model: int, formulas: Callable[[Tally], Outputs], *, every_score: bool) -> pl.DataFrame:
+        rows, counted = self._tally(self._models[model], None if every_score else (), with_order=False)
+        cells = self._cell_frame(counted).hstack([pl.Series("score", rows.scores_at(counted.start))])
+        plan = plans.new(cells.columns)
+        outputs = formulas(self._running(plan))
+        query = plans.with_columns(cells.lazy(), plan, self._grouped).filter(outputs.get("kept", True))
+        shown = {name: value for name, value in outputs.items() if name != "kept"}
+        return query.select(segment="segment" if self._grouped else 0, **shown).collect()
+
     def split_clusters(self, *, by_class: bool) -> pl.Series:
         strata = [*self._strata, *["positive"] * by_class]
         units = self._rows.lazy().select(*self._grouped, "cluster", *strata).unique()
@@ -127,7 +148,9 @@ class InMemoryView:
 
     def blocks(self, sampling: Sampling) -> Callable[[int], Blocks]:
         rows_of = self._by_segment()
-        return lambda segment: make_blocks(rows_of(segment), self._models, self._strata, sampling, segment)
+        return lambda segment: make_blocks(
+            rows_of(segment), self._models, self._prices, self._order, self._strata, sampling, segment
+        )
 
     def _by_segment(self) -> Callable[[int], pl.DataFrame]:
         rows, starts = self._rows, np.cumsum(self._sizes) - self._sizes
@@ -140,7 +163,7 @@ class InMemoryView:
         if dealing not in self._dealt:
             rows, blocks, first, rows_of = [], [], 0, self._by_segment()
             for segment in self._present:
-                block, stratum, units = deal(rows_of(segment), self._models, self._strata, dealing, segment)
+                block, stratum, units = deal(rows_of(segment), self._order, self._strata, dealing, segment)
                 rows.append(rows_of(segment).hstack([pl.Series("block", block + first)]))
                 blocks.append(pl.DataFrame({"segment": segment, "stratum": stratum, "units": units}))
                 first += len(units)
@@ -163,23 +186,34 @@ class InMemoryView:
     def _bounds(self) -> NDArray[np.int64]:
         return np.append(0, np.cumsum(self._sizes[self._present]))
 
-    def _tally(self, model: str, tops: Sequence[Cut], *, with_order: bool) -> tuple[Sorted, Cells]:
+    def _tally(self, model: str, tops: Sequence[Cut] | None, *, with_order: bool) -> tuple[Sorted, Cells]:
+        """Without `tops`, every score has a cell."""
         frame = self._rows
         rows = sort_rows(
             frame[model].to_numpy(),
             frame["positive"].to_numpy(),
             frame["segment"].to_numpy() if self._grouped else None,
-            with_order=with_order or "weight" in frame,
+            with_order=with_order or "weight" in frame or bool(self._prices),
         )
-        weight = None
-        if "weight" in frame and rows.order is not None:
-            weight = gather(frame["weight"].to_numpy(), rows.order)
-        return rows, count_cells(rows, weight, self._bounds, tops)
+
+        def in_order(name: str) -> NDArray[np.float64]:
+            assert rows.order is not None
+            return gather(frame[name].to_numpy(), rows.order)
+
+        weight = in_order("weight") if "weight" in frame else None
+        cells = count_scores(rows, weight) if tops is None else count_cells(rows, weight, self._bounds, tops)
+        worth = [in_order(name) for name in self._prices.values()]
+        if not isinstance(cells.start, slice):
+            worth = [np.add.reduceat(each, cells.start) for each in worth]
+        return rows, replace(cells, worth=worth)
 
     def _cell_frame(self, cells: Cells) -> pl.DataFrame:
         columns = [pl.Series("pos", cells.pos), pl.Series("neg", cells.neg)]
+        columns += map(pl.Series, self._prices.values(), cells.worth, strict=True)
         if self._grouped:
-            sizes = np.diff(np.searchsorted(cells.start, self._bounds))
+            sizes = np.diff(
+                self._bounds if isinstance(cells.start, slice) else cells.start.searchsorted(self._bounds)
+            )
             columns.append(pl.Series("segment", np.repeat(self._present, sizes)).set_sorted())
         return pl.DataFrame(columns)
 
@@ -188,7 +222,11 @@ class InMemoryView:
         pos_above = plan.running("pos_above", pos)
         neg_above = plan.running("neg_above", neg)
         all_pos, all_neg = plan.beside("all_pos", "max", pos_above), plan.beside("all_neg", "max", neg_above)
-        return Tally(plan, pl.col("score"), pos, neg, pos_above, neg_above, all_pos, all_neg)
+        worth = {}
+        for price, name in self._prices.items():
+            above = plan.running("worth_above", pl.col(name))
+            worth[price] = Worth(pl.col(name), above, plan.beside("all_worth", "max", above))
+        return Tally(plan, pl.col("score"), pos, neg, pos_above, neg_above, all_pos, all_neg, worth=worth)
 
     def _placements(self, model: str) -> pl.Series:
         rows, cells = self._tally(model, (), with_order=True)

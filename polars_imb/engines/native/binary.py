@@ -1,5 +1,7 @@
 """Expressions for two classes."""
 
+from collections.abc import Mapping
+
 lazy import polars as pl
 
 from polars_imb.engines.labels import Label
@@ -8,14 +10,15 @@ from polars_imb.engines.native.inputs import (
     as_expr,
     as_number,
     is_present,
+    refuse_negative,
     request_of,
     two_classes,
     weighted,
 )
 from polars_imb.engines.native.lists import ColumnPlan, ListPlan, field
 from polars_imb.metrics.measure import measure
-from polars_imb.metrics.request import Request
-from polars_imb.metrics.statistics import Rows, Tally
+from polars_imb.metrics.request import PRICED, Request
+from polars_imb.metrics.statistics import Price, Rows, Tally, Worth
 
 
 def expression(
@@ -27,7 +30,11 @@ def expression(
     positive: Label | None,
     **options: object,
 ) -> pl.Expr:
-    request = request_of("binary", name, options)
+    # A column of prices goes by its parameter's name.
+    columns = {
+        key: value for key, value in options.items() if key in PRICED and isinstance(value, str | pl.Expr)
+    }
+    request = request_of("binary", name, options | {key: key for key in columns})
     is_positive, check = two_classes(as_expr(label), positive)
     if request.metric.reads == "confusion" and request.cut is None:
         assert score is not None
@@ -36,24 +43,43 @@ def expression(
     else:
         value = pl.lit(0) if score is None else as_number(score)
     mass, usable, weights_check = weighted(weight, is_positive.is_not_null() & is_present(value))
-    return (estimate(request, usable, is_positive, value, mass) + (check + weights_check)).alias(name)
+    worth = {}
+    for price in request.prices:
+        each = as_expr(columns[price.column]).cast(pl.Float64)
+        check += refuse_negative(each, "costs and amounts")
+        each = pl.when(is_positive == price.positive).then(each).otherwise(0.0)
+        worth[price], usable = each if mass is None else each * mass, usable & each.is_not_nan()
+    return (estimate(request, usable, is_positive, value, mass, worth) + (check + weights_check)).alias(name)
 
 
 def estimate(
-    request: Request, usable: pl.Expr, positive: pl.Expr, score: pl.Expr, mass: pl.Expr | None
+    request: Request,
+    usable: pl.Expr,
+    positive: pl.Expr,
+    score: pl.Expr,
+    mass: pl.Expr | None,
+    worth: Mapping[Price, pl.Expr] = frozendict(),
 ) -> pl.Expr:
     if not request.reads_tally:
         plan: ListPlan = ColumnPlan()
         positive, weight = pl.when(usable).then(positive), pl.when(usable).then(1.0 if mass is None else mass)
         pos, neg = weight * positive.cast(pl.Float64), weight * (~positive).cast(pl.Float64)
-        rows = Rows(plan, pl.when(usable).then(score), pos, neg, positive, weight)
+        priced = {price: Worth(pl.when(usable).then(each)) for price, each in worth.items()}
+        rows = Rows(plan, pl.when(usable).then(score), pos, neg, positive, weight, worth=priced)
         return plan.finished(measure([request], rows)[0].estimate)
     by_ranks = request.metric.reads == "positive_cells" and mass is None
-    cells = _ranks(usable, positive, score) if by_ranks else _tally(usable, positive, score, mass)
-    plan = ListPlan()
-    return plan.finished(
-        measure([request], Tally(plan, *map(field, Tally.__match_args__[1:])))[0].estimate, cells
+    cells = (
+        _ranks(usable, positive, score)
+        if by_ranks
+        else _tally(usable, positive, score, mass, {price.column: each for price, each in worth.items()})
     )
+    plan = ListPlan()
+    priced = {
+        price: Worth(field(price.column), field(f"{price.column}_above"), field(f"all_{price.column}"))
+        for price in worth
+    }
+    tally = Tally(plan, *map(field, Tally.__match_args__[1:]), worth=priced)
+    return plan.finished(measure([request], tally)[0].estimate, cells)
 
 
 def _ranks(usable: pl.Expr, positive: pl.Expr, score: pl.Expr) -> pl.Expr:
@@ -76,23 +102,21 @@ def _ranks(usable: pl.Expr, positive: pl.Expr, score: pl.Expr) -> pl.Expr:
     return classes.implode().list.eval(found).list.eval(cells)
 
 
-def _tally(usable: pl.Expr, positive: pl.Expr, score: pl.Expr, mass: pl.Expr | None) -> pl.Expr:
+def _tally(
+    usable: pl.Expr, positive: pl.Expr, score: pl.Expr, mass: pl.Expr | None, worth: Mapping[str, pl.Expr]
+) -> pl.Expr:
     signed = (positive.cast(pl.Float64) * 2 - 1) * (1.0 if mass is None else mass)
-    value, weight = field("score"), field("signed")
-    rows = pl.struct(score=score, signed=signed).filter(usable).sort_by(score.filter(usable), descending=True)
-    running = pl.struct(
-        score=value,
-        pos_above=weight.clip(lower_bound=0).cum_sum(),
-        neg_above=(-weight).clip(lower_bound=0).cum_sum(),
+    rows = pl.struct(
+        score.alias("score"), signed.alias("signed"), *(each.alias(name) for name, each in worth.items())
     )
-    pos_above, neg_above = field("pos_above"), field("neg_above")
-    cells = pl.struct(
-        value,
-        pos_above,
-        neg_above,
-        pos=pos_above - pos_above.shift(fill_value=0),
-        neg=neg_above - neg_above.shift(fill_value=0),
-        all_pos=pos_above.max(),
-        all_neg=neg_above.max(),
+    rows = rows.filter(usable).sort_by(score.filter(usable), descending=True).implode()
+    value, masses = field("score"), {"pos": field("signed").clip(0), "neg": (-field("signed")).clip(0)}
+    masses |= {name: field(name) for name in worth}
+    running = pl.struct(value, *(each.cum_sum().alias(f"{name}_above") for name, each in masses.items()))
+    cells = []
+    for name in masses:
+        above = field(f"{name}_above")
+        cells += [above, (above - above.shift(fill_value=0)).alias(name), above.max().alias(f"all_{name}")]
+    return rows.list.eval(running.filter(value.ne_missing(value.shift(-1)))).list.eval(
+        pl.struct(value, *cells)
     )
-    return rows.implode().list.eval(running.filter(value.ne_missing(value.shift(-1)))).list.eval(cells)

@@ -50,8 +50,11 @@ def weighted(weight: Column | None, usable: pl.Expr) -> tuple[pl.Expr | None, pl
     if weight is None:
         return None, usable, pl.lit(0.0)
     mass = as_expr(weight).cast(pl.Float64)
-    check = refuse(((mass < 0) | mass.is_infinite()).any(), "weights must be finite and not negative")
-    return mass, usable & mass.is_not_nan() & (mass > 0), check
+    return mass, usable & mass.is_not_nan() & (mass > 0), refuse_negative(mass, "weights")
+
+
+def refuse_negative(values: pl.Expr, subject: str) -> pl.Expr:
+    return refuse(((values < 0) | values.is_infinite()).any(), f"{subject} must be finite and not negative")
 
 
 def refuse(condition: pl.Expr, message: str) -> pl.Expr:

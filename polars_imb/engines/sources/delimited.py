@@ -16,8 +16,7 @@ _MISSING = ["", "na", "n/a", "#n/a", "null", "none", "nan", "\\n"]
 
 
 def read_delimited(path: Path, needs: Sequence[Need], partitions: Sequence[pl.Expr]) -> pl.DataFrame:
-    title_lines, separator = _header(path, needs)
-    text = pl.scan_csv(path, separator=separator, skip_lines=title_lines, infer_schema=False, glob=False)
+    text, separator = _scan(path, needs)
     table = text.with_columns(partitions)
     columns = table.collect_schema().names()
     chosen = {alias: columns[at] for alias, at in positions(needs, columns).items()}
@@ -37,6 +36,18 @@ def read_delimited(path: Path, needs: Sequence[Need], partitions: Sequence[pl.Ex
         column.str.contains(",", literal=True).any() for column in numbers
     )
     return pl.DataFrame([_typed(rows[need.alias], need, decimal_comma) for need in needs])
+
+
+def read_text(path: Path, needs: Sequence[Need]) -> pl.LazyFrame:
+    """Every column, as it is written."""
+    return _scan(path, needs)[0].filter(~_blank(pl.all()))
+
+
+def _scan(path: Path, needs: Sequence[Need]) -> tuple[pl.LazyFrame, str]:
+    title_lines, separator = _header(path, needs)
+    return pl.scan_csv(
+        path, separator=separator, skip_lines=title_lines, infer_schema=False, glob=False
+    ), separator
 
 
 def _header(path: Path, needs: Sequence[Need]) -> tuple[int, str]:

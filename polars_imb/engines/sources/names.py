@@ -1,6 +1,8 @@
-"""Finds the columns that a user named."""
+"""Finds the columns that a user named, and the types of those that a file left as text."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+lazy import polars as pl
 
 from polars_imb.engines.sources.needs import Need
 from polars_imb.errors import InputError, listed, nearest
@@ -29,3 +31,14 @@ def _position(name: str, columns: Sequence[str]) -> int:
 
 def folded(name: str) -> str:
     return name.strip().casefold()
+
+
+def typed_keys(keys: pl.DataFrame, untyped: Collection[str]) -> pl.DataFrame:
+    """Text from a file without types becomes whole numbers or dates where that loses nothing: 007 stays."""
+    for text in keys.get_columns():
+        if text.name in untyped and text.dtype == pl.String:
+            for typed in (text.cast(pl.Int64, strict=False), text.str.to_date("%Y-%m-%d", strict=False)):
+                if typed.cast(pl.String).equals(text):
+                    keys = keys.with_columns(typed)
+                    break
+    return keys

@@ -7,16 +7,18 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, Protocol, cast
 
 lazy import duckdb
 lazy import polars as pl
 
 from polars_imb.engines.in_memory.engine import InMemoryEngine
 from polars_imb.engines.protocol import Engine
-from polars_imb.engines.sources.delimited import read_delimited
-from polars_imb.engines.sources.files import Files, find_files, partitions
+from polars_imb.engines.sources import filters
+from polars_imb.engines.sources.delimited import read_delimited, read_text
+from polars_imb.engines.sources.files import Files, Format, find_files, partitions
 from polars_imb.engines.sources.names import positions
 from polars_imb.engines.sources.needs import Need
 from polars_imb.engines.sql.engine import DuckDBEngine, as_arrow
@@ -38,6 +40,9 @@ class Opened:
     untyped: frozenset[str] = frozenset()  # columns that are text only because their file has no types
 
 
+type Where = str | pl.Expr | None
+
+
 def read_source(source: Source, needs: Sequence[Need]) -> tuple[pl.DataFrame, frozenset[str]]:
     """The needed columns in memory, and those of them that are untyped."""
     with open_source(source, needs, "polars") as opened:
@@ -46,7 +51,18 @@ def read_source(source: Source, needs: Sequence[Need]) -> tuple[pl.DataFrame, fr
 
 
 @contextmanager
-def open_source(source: Source, needs: Sequence[Need], engine: EngineName) -> Iterator[Opened]:
+def open_source(
+    source: Source, needs: Sequence[Need], engine: EngineName, where: Where = None
+) -> Iterator[Opened]:
+    if isinstance(where, str) and _is_instance(source, "duckdb", "DuckDBPyRelation"):
+        with filters.naming_the_filter(where, duckdb.Error):
+            source, where = cast("Any", source).filter(where), None
+    if where is not None:
+        frame, as_text = read_source(source, [*needs, *filters.needs_of(where)])
+        frame = filters.filtered(frame, where, as_text)
+        with open_source(frame, [replace(need, name=need.alias) for need in needs], engine) as opened:
+            yield replace(opened, untyped=as_text)
+        return
     with ExitStack() as stack:
 
         def connection() -> duckdb.DuckDBPyConnection:
@@ -146,24 +162,39 @@ def _read_frame(source: Any, needs: Sequence[Need]) -> pl.DataFrame:
     return pl.DataFrame({alias: frame.to_series(at) for alias, at in positions(needs, frame.columns).items()})
 
 
+def read_whole(pattern: str, names: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
+    """Every column of some files, and how they spell these names."""
+    files, needs = find_files(pattern), [Need(name, "key", str(at)) for at, name in enumerate(names)]
+    with naming_unreadable_input():
+        parts = (
+            read_text(path, needs) if files.format == "csv" else _scan(path, files.format)
+            for path in files.paths
+        )
+        keyed = (part.with_columns(_hive_keys(path)) for part, path in zip(parts, files.paths, strict=True))
+        rows = pl.concat(keyed, how="diagonal_relaxed").collect()
+    return rows, [rows.columns[at] for at in positions(needs, rows.columns).values()]
+
+
 def _read_files(files: Files, needs: Sequence[Need]) -> pl.DataFrame:
     parts = []
     for path in files.paths:
-        keys = [pl.lit(value, pl.String).alias(key) for key, value in partitions(path).items()]
         try:
-            match files.format:
-                case "csv":
-                    parts.append(read_delimited(path, needs, keys).lazy())
-                    continue
-                case "parquet":
-                    table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-                case "ipc":
-                    table = pl.scan_ipc(path, glob=False, hive_partitioning=False)
-                case "ndjson":
-                    table = pl.scan_ndjson(glob.escape(str(path)), infer_schema_length=None)
-            parts.append(_select(table.with_columns(keys), needs))
+            if files.format == "csv":
+                parts.append(read_delimited(path, needs, _hive_keys(path)).lazy())
+            else:
+                parts.append(_select(_scan(path, files.format).with_columns(_hive_keys(path)), needs))
         except InputError as error:
             if len(files.paths) == 1:
                 raise
             raise InputError(f"In {str(path)!r}: {error}") from None
     return pl.concat(parts, how="vertical_relaxed").collect()
+
+
+def _hive_keys(path: Path) -> list[pl.Expr]:
+    return [pl.lit(value, pl.String).alias(key) for key, value in partitions(path).items()]
+
+
+def _scan(path: Path, format: Format) -> pl.LazyFrame:
+    if format == "ndjson":
+        return pl.scan_ndjson(glob.escape(str(path)), infer_schema_length=None)
+    return (pl.scan_ipc if format == "ipc" else pl.scan_parquet)(path, glob=False, hive_partitioning=False)

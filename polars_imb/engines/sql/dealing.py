@@ -44,6 +44,7 @@ class Dealer:
                         found["bin"],
                         found["mass"],
                         terms,
+                        {price: found[f"worth{number}"] for number, price in enumerate(self.reading.prices)},
                         model_tops[segment][::-1],
                     )
                 )
@@ -108,6 +109,7 @@ class Dealer:
             "sum(mass) AS mass",
             "CAST(sum(unit_share) AS DOUBLE) AS units",
         ]
+        columns += [f"sum({name}) AS {name}" for name in _worths(self.reading)]
         columns += [f"sum({term}) AS term{number}" for number, term in enumerate(terms)]
         return self._by_segment(
             query, select(columns, binned, group=[*keys, block]) + "\nORDER BY block, bin"
@@ -130,6 +132,10 @@ class Dealer:
         return [parts.get((number,), found.clear()) for number in self.numbers.tolist()]
 
 
+def _worths(reading: Reading) -> list[str]:
+    return [f"worth{number}" for number in range(len(reading.prices))]
+
+
 def deal(
     query: Query,
     rows: str,
@@ -146,7 +152,11 @@ def deal(
     unit = [*query.keys, "stratum", "cluster"]
     if reading.cluster is None:
         units = query.add("units", select(["*", "1 AS unit_share"], rows))
-        order = [*models, "mass"] if reading.identity is None else ["identity"]
+        order = (
+            [*models, "mass", "is_positive", *_worths(reading), *reading.values]
+            if reading.identity is None
+            else ["identity"]
+        )
     else:
         share = "CAST(1 AS DOUBLE) / count(*) AS unit_share"
         units, order = query.add("units", select([*unit, share], rows, group=unit)), ["cluster"]

@@ -24,7 +24,7 @@ class DuckDBEngine:
     steps: Query
     source: str  # the relation, or the last of the steps that reshape it
     schema: Mapping[str, pl.DataType]
-    other: Any = None  # an Arrow table that the steps join
+    others: tuple[Any, ...] = ()  # Arrow tables that the steps join: three at most
 
     @classmethod
     def of(
@@ -35,7 +35,8 @@ class DuckDBEngine:
         return cls(relation, name, Query(), name, schema or relation.limit(0).pl().schema)
 
     def fetch(self, sql: str) -> pl.DataFrame:
-        imb_other = self.other  # noqa: F841 (DuckDB finds a local variable by its name)
+        # DuckDB finds a local variable by its name.
+        imb_other0, imb_other1, imb_other2, *_ = *self.others, None, None, None  # noqa: F841
         answer = cast("duckdb.DuckDBPyRelation", self.relation.query(self.name, sql))
         found: pl.DataFrame = answer.pl()
         return found
@@ -57,9 +58,19 @@ class DuckDBEngine:
         return self._then(select([*kept, *named(added)], self.source), kept)
 
     def joined(self, other: pl.DataFrame, on: Sequence[str]) -> DuckDBEngine:
-        step = select(["*"], f"{self.source} FULL JOIN imb_other USING ({', '.join(on)})")
-        both = replace(self, other=as_arrow(other), schema={**other.schema, **self.schema})
+        step = select(["*"], f"{self.source} FULL JOIN imb_other{len(self.others)} USING ({', '.join(on)})")
+        both = replace(self, others=(*self.others, as_arrow(other)), schema={**other.schema, **self.schema})
         return both._then(step, [*both.schema])
+
+    def numbered(self, keys: pl.DataFrame) -> DuckDBEngine:
+        kept = [name for name in self.schema if name != "group_number"]
+        same = " AND ".join(f"r.{key} IS NOT DISTINCT FROM k.{key}" for key in keys.columns)
+        step = select(
+            [*(f"r.{name}" for name in kept), "k.group_number"],
+            f"{self.source} r LEFT JOIN imb_other{len(self.others)} k ON {same}",
+        )
+        other = as_arrow(keys.with_columns(group_number=pl.int_range(pl.len())))
+        return replace(self, others=(*self.others, other))._then(step, kept)
 
     def stacked(
         self, columns: Mapping[str, Sequence[str]], kept: Sequence[str], identity: str

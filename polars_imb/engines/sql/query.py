@@ -42,12 +42,15 @@ class Query:
     def join(self, left: str, right: str) -> str:
         return f"{left} JOIN {right} USING (segment)" if self.keys else f"{left} CROSS JOIN {right}"
 
-    def run(self, source: str, plan: Plan, within: Sequence[str] = ()) -> str:
-        """Adds a plan's steps, and names the last: one row for each segment, or each group `within` one."""
-        keys = [*self.keys, *within]
+    def with_columns(self, source: str, plan: Plan) -> str:
         for layer in _layers(plan.steps("row")):
             columns = [f"{self._row_value(step)} AS {step.name}" for step in layer]
             source = self.add("step", select(["*", *columns], source))
+        return source
+
+    def run(self, source: str, plan: Plan, within: Sequence[str] = ()) -> str:
+        """Adds a plan's steps, and names the last: one row for each segment, or each group `within` one."""
+        keys, source = [*self.keys, *within], self.with_columns(source, plan)
         aggregates = [f"{step.how}({step.value}) AS {step.name}" for step in plan.steps("reduce")]
         source = self.add("reduced", select([*keys, *aggregates], source, group=keys))
         for layer in _layers(plan.steps("result")):

@@ -1,14 +1,14 @@
 """The reductions in SQL. They read usable rows with the columns is_positive, mass, pos, neg and a score."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.sql.query import Query, select
 from polars_imb.metrics.algebra import Value
 from polars_imb.metrics.ranking import Ranks
 from polars_imb.metrics.sql_value import Sql, literal
-from polars_imb.metrics.statistics import TOLERANCE, Rows, Tally
+from polars_imb.metrics.statistics import TOLERANCE, Price, Rows, Tally, Worth
 from polars_imb.metrics.variances import placement
 
 CLASS_MASSES = (
@@ -25,37 +25,59 @@ TALLY_COLUMNS = ("value", "pos", "neg", "pos_above", "neg_above", "all_pos", "al
 TOTAL_WEIGHT = Sql("total_weight")
 
 
-def rows_of(plan: Plan, score: str = "value") -> Rows:
-    return Rows(plan, Sql(score), Sql("pos"), Sql("neg"), Sql("is_positive"), Sql("mass"))
+type Prices = Mapping[Price, str]  # the column of each one's worth
 
 
-def tally_of(plan: Plan) -> Tally:
-    return Tally(plan, *map(Sql, TALLY_COLUMNS))
+def rows_of(plan: Plan, score: str = "value", prices: Prices = frozendict()) -> Rows:
+    worth = {price: Worth(Sql(name)) for price, name in prices.items()}
+    return Rows(plan, Sql(score), Sql("pos"), Sql("neg"), Sql("is_positive"), Sql("mass"), worth=worth)
 
 
-def add_tally(query: Query, rows: str, segments: str, score: str, reaches: Sequence[Value]) -> str:
+def tally_of(plan: Plan, prices: Prices = frozendict()) -> Tally:
+    worth = {
+        price: Worth(Sql(name), Sql(f"{name}_above"), Sql(f"all_{name}")) for price, name in prices.items()
+    }
+    return Tally(plan, *map(Sql, TALLY_COLUMNS), worth=worth)
+
+
+def add_every_score(query: Query, rows: str, score: str, prices: Prices = frozendict()) -> str:
+    return _add_running(query, rows, score, [score], ["pos", "neg", *prices.values()])
+
+
+def add_tally(
+    query: Query,
+    rows: str,
+    segments: str,
+    score: str,
+    reaches: Sequence[Value],
+    prices: Prices = frozendict(),
+) -> str:
     """`reaches` are the masses that top cuts flag, in terms of TOTAL_WEIGHT."""
+    masses = ["pos", "neg", *prices.values()]
     falling = query.over(f"ORDER BY {score} DESC")
-    columns = [*query.keys, f"{score} AS value", "pos", "neg"]
+    columns = [*query.keys, f"{score} AS value", *masses]
     columns.append(f"min(CASE WHEN is_positive THEN {score} END) {falling} AS nearest_positive")
     columns += [f"sum(mass) {falling} AS running"] if reaches else []
+    # Worth is not even across a cell, so the score at a cut then shares its cell with no other.
+    ends = ["running", "running - tied"] if prices else ["running"]
+    columns += (
+        [f"sum(mass) {query.over(f'ORDER BY {score} DESC RANGE CURRENT ROW')} AS tied"] if prices else []
+    )
     placed = query.add("placed", select(columns, rows))
     # Negatives between the same two positives, and on the same side of every top cut, share a cell.
     cell = ["coalesce(nearest_positive, value)", "value = nearest_positive"]
-    cell += [str(Sql("running") >= reach * (1 - TOLERANCE)) for reach in reaches]
-    cells = query.add(
-        "cells",
-        select(
-            [*query.keys, "max(value) AS value", "sum(pos) AS pos", "sum(neg) AS neg"],
-            query.join(placed, segments) if reaches else placed,
-            group=[*query.keys, *cell],
-        ),
-    )
+    cell += [str(Sql(end) >= reach * (1 - TOLERANCE)) for reach in reaches for end in ends]
+    return _add_running(query, query.join(placed, segments) if reaches else placed, "value", cell, masses)
+
+
+def _add_running(query: Query, rows: str, score: str, cell: Sequence[str], masses: Sequence[str]) -> str:
+    sums = [f"max({score}) AS value", *(f"sum({mass}) AS {mass}" for mass in masses)]
+    cells = query.add("cells", select([*query.keys, *sums], rows, group=[*query.keys, *cell]))
     down = query.over("ORDER BY value DESC ROWS UNBOUNDED PRECEDING")
     summed = query.add(
-        "summed", select(["*", f"sum(pos) {down} AS pos_above", f"sum(neg) {down} AS neg_above"], cells)
+        "summed", select(["*", *(f"sum({mass}) {down} AS {mass}_above" for mass in masses)], cells)
     )
-    totals = [f"max(pos_above) {query.over()} AS all_pos", f"max(neg_above) {query.over()} AS all_neg"]
+    totals = (f"max({mass}_above) {query.over()} AS all_{mass}" for mass in masses)
     return query.add("tally", select(["*", *totals], summed))
 
 

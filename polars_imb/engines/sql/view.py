@@ -34,6 +34,12 @@ class SqlView:
         } | {
             name: read_model(model, schema) for name, model in zip(self._models, reading.models, strict=True)
         }
+        self._prices = {price: f"worth{number}" for number, price in enumerate(reading.prices)}
+        for price, name in self._prices.items():
+            worth = f"{needed['mass']} * {_without_nan(reading.prices[price])}"
+            needed[name] = (
+                f"CASE WHEN {needed['is_positive']} = {literal(price.positive)} THEN {worth} ELSE 0 END"
+            )
         needed |= {"identity": reading.identity} if reading.identity else {}
         carried = [*dict.fromkeys([*reading.strata, *by, *reading.values])]
         carried += [f"{reading.cluster} AS cluster"] if reading.cluster else []
@@ -62,19 +68,23 @@ class SqlView:
     def reduce_rows(self, formulas: RowFormulas, *, placed: bool = False) -> pl.DataFrame:
         query, plan = self._query.copy(), new_plan()
         placements = [reductions.placement_of(query, plan, name) for name in self._models if placed]
-        outputs = formulas([reductions.rows_of(plan, name) for name in self._models], placements)
+        outputs = formulas(
+            [reductions.rows_of(plan, name, self._prices) for name in self._models], placements
+        )
         return self._results(query, query.run(self._rows, plan), outputs)
 
     def reduce_tally(
         self, model: int, formulas: Callable[[Tally], Outputs], tops: Sequence[Cut], *, positive_cells: bool
     ) -> pl.DataFrame:
         query, plan = self._query.copy(), new_plan()
-        if positive_cells and self._reading.weight is None:
+        if positive_cells and self._reading.weight is None and not self._prices:
             tally = reductions.add_positive_cells(query, self._rows, self._segments, self._models[model])
         else:
             reaches = [cut.reach(reductions.TOTAL_WEIGHT) for cut in tops]
-            tally = reductions.add_tally(query, self._rows, self._segments, self._models[model], reaches)
-        outputs = formulas(reductions.tally_of(plan))
+            tally = reductions.add_tally(
+                query, self._rows, self._segments, self._models[model], reaches, self._prices
+            )
+        outputs = formulas(reductions.tally_of(plan, self._prices))
         return self._results(query, query.run(tally, plan), outputs)
 
     def reduce_records(
@@ -85,6 +95,7 @@ class SqlView:
     ) -> pl.DataFrame:
         query, plan, rows, within = self._query.copy(), new_plan(), self._rows, []
         names = {model.column: name for name, model in zip(self._models, self._reading.models, strict=True)}
+        names["positive"] = "is_positive"
         outputs = dict(formulas(Records(plan, Sql("mass"), lambda name: Sql(names.get(name, name)))))
         if dealing is not None:
             rows = deal(query, rows, self._reading, self._models, self._numbers, dealing)
@@ -99,8 +110,23 @@ class SqlView:
             )
         source = query.run(rows, plan, within)
         found = self._fetch(query.text(select([*query.keys, *within, *named(outputs)], source)))
-        position = np.argsort(self._numbers)[found["segment"].to_numpy()] if query.keys else 0
-        return found.with_columns(pl.col(outputs).cast(pl.Float64), segment=position).sort("segment", *within)
+        return self._by_position(found, outputs).sort("segment", *within)
+
+    def cells(self, model: int, formulas: Callable[[Tally], Outputs], *, every_score: bool) -> pl.DataFrame:
+        query, plan, score = self._query.copy(), new_plan(), self._models[model]
+        if every_score:
+            tally = reductions.add_every_score(query, self._rows, score, self._prices)
+        else:
+            tally = reductions.add_tally(query, self._rows, self._segments, score, [], self._prices)
+        outputs = dict(formulas(reductions.tally_of(plan, self._prices)))
+        kept = str(outputs.pop("kept", ""))
+        final = select([*query.keys, *named(outputs)], query.with_columns(tally, plan), where=kept)
+        found = self._fetch(query.text(f"{final}\nORDER BY value DESC"))
+        return self._by_position(found, outputs).sort("segment", maintain_order=True)
+
+    def _by_position(self, found: pl.DataFrame, outputs: Outputs) -> pl.DataFrame:
+        position = np.argsort(self._numbers)[found["segment"].to_numpy()] if self._query.keys else 0
+        return found.with_columns(pl.col(outputs).cast(pl.Float64), segment=position)
 
     def split_clusters(self, *, by_class: bool) -> pl.Series:
         query, unit = self._query.copy(), [*self._query.keys, "cluster"]

@@ -28,7 +28,7 @@ from polars_imb.metrics.arrays import Columns, Floats
 from polars_imb.metrics.averages import of_class_counts
 from polars_imb.metrics.classes import ClassCounts
 from polars_imb.metrics.request import Request
-from polars_imb.metrics.statistics import Confusion, Records
+from polars_imb.metrics.statistics import Records
 from polars_imb.metrics.variances import Spread, analytic_method, denominator
 
 MOST_CELLS = 5_000_000  # classes x segments
@@ -128,9 +128,8 @@ def _spread(request: Request, share: Floats, masses: ClassCounts, squares: Class
     def counted(counts: ClassCounts) -> Value:
         if not request.is_by_class:
             return counts.total
-        cells: Confusion = counts.each
-        return np.sum(
-            [getattr(cells, name) * used for name, used in vars(denominator(request)).items()], axis=0
+        return sum(
+            cell * used for cell, used in zip(counts.each.cells, denominator(request).cells, strict=True)
         )
 
     with np.errstate(divide="ignore", invalid="ignore"):

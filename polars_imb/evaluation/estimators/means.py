@@ -60,7 +60,7 @@ def estimate_means(
         found.append(Estimate(each, values, counts, notes))
     found = [each for each in found if not is_misfit(study, each)]
 
-    resampled = [each for each in found if each.asked.request.metric.resampled]
+    resampled = [each for each in found if not each.asked.request.metric.no_interval]
     lines, by_model = (
         lines_of(resampled),
         [[formula(model, each.asked) for each in resampled] for model in models],
@@ -81,6 +81,6 @@ def estimate_means(
 
     def intervals(baselines: Baselines) -> list[Interval | None]:
         made = iter(of_resampled(baselines))
-        return [next(made) if each.asked.request.metric.resampled else None for each in found]
+        return [next(made) if not each.asked.request.metric.no_interval else None for each in found]
 
     return replace(estimates, intervals=intervals)

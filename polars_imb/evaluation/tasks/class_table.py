@@ -6,8 +6,8 @@ from functools import cached_property
 
 lazy import polars as pl
 
-from polars_imb.engines.labels import class_key, class_keys, keyed_by_class, read_classes
-from polars_imb.engines.protocol import Engine, Outputs
+from polars_imb.engines.labels import class_key, class_keys, is_positive, keyed_by_class, read_classes
+from polars_imb.engines.protocol import Classes, Engine, Outputs
 from polars_imb.errors import InputError, listed
 from polars_imb.evaluation.estimators.class_counts import Decisions, Members
 from polars_imb.evaluation.estimators.tallies import narrowed
@@ -170,19 +170,13 @@ class ClassTable:
         flags = []
         for name in self._in_order(given):
             alias = self._study.needs.alias(name, "label")
-            value = column(alias)
-            if self._engine.schema[alias] == pl.Boolean:
-                flags.append(value)
-                continue
-            classes = read_classes(self._engine, alias, name, None)
-            if self._engine.schema[alias].is_integer():
-                flags.append(equals(value, 1))
-            elif self._engine.schema[alias].is_numeric():
-                flags.append(equals(without_nan(double(value)), 1))
-            else:
-                stored = pl.concat([classes.positive, classes.negative])
-                numbers = [int(at < len(classes.positive)) for at in range(len(stored))]
-                flags.append(equals(sets.looked_up(value, stored, numbers), 1))
+            dtype = self._engine.schema[alias]
+            classes = (
+                Classes.of_boolean(alias)
+                if dtype == pl.Boolean
+                else read_classes(self._engine, alias, name, None)
+            )
+            flags.append(is_positive(column(alias), classes, dtype))
         return flags
 
     def _in_order(self, given: Bound) -> list[str]:

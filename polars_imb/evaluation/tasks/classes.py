@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from polars_imb.engines.protocol import Classes, Reading, Scores
-from polars_imb.engines.sources.opening import Source, open_source
+from polars_imb.engines.sources.opening import Source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.checks import CheckedColumns
 from polars_imb.evaluation.estimates import Estimates, Evaluator, counts_of
@@ -57,7 +57,7 @@ class ClassesTask:
 
     @contextmanager
     def table(self) -> Iterator[tuple[ClassTable, CheckedColumns, frozenset[str]]]:
-        with open_source(self._source, self._study.needs.all, self._study.options.engine) as opened:
+        with self._study.open(self._source) as opened:
             columns = CheckedColumns(opened.engine, self._study)
             yield ClassTable(opened.engine, self._study, self._label, self._models), columns, opened.untyped
 

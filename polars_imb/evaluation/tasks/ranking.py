@@ -118,7 +118,7 @@ class RankingTask:
         scores = [Need(name, "number", f"order{at}") for at, name in enumerate(self._scores)]
         needs = [*layout.ids, *scores, *wanted, *([layout.grade] if qrels is None else [])]
         source = self._unless_trec(source, trec.RANKS if options.rank else trec.RUN, self._scores[0])
-        with open_source(source, needs, options.engine) as opened:
+        with open_source(source, needs, options.engine, options.where) as opened:
             self._untyped |= opened.untyped
             items = opened.engine
             check_types(items, needs)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from polars_imb.engines.protocol import Engine, Outputs, Scores
-from polars_imb.engines.sources.opening import Source, open_source
+from polars_imb.engines.sources.opening import Source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.checks import CheckedColumns
 from polars_imb.evaluation.estimates import Estimates, Evaluator
@@ -30,7 +30,7 @@ class RegressionTask:
 
     @contextmanager
     def open(self) -> Iterator[Evaluator]:
-        with open_source(self._source, self._study.needs.all, self._study.options.engine) as opened:
+        with self._study.open(self._source) as opened:
             columns = CheckedColumns(opened.engine, self._study)
             yield Evaluator(lambda *chosen: self._estimates(opened.engine, columns, *chosen), opened.untyped)
 
