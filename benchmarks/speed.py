@@ -7,6 +7,7 @@ import time
 import binary
 import decisions
 import harness
+import nightly
 import tasks
 from timing import extra_gib
 
@@ -15,8 +16,8 @@ SUITES = {
     "intervals": binary.intervals,
 }
 SUITES |= {name: getattr(tasks, name) for name in ("ranking", "multiclass", "multilabel", "regression")}
-SUITES["decisions"] = decisions.cases
-MEMORY = binary.MEMORY | tasks.MEMORY
+SUITES |= {"decisions": decisions.cases, "job": nightly.cases}
+MEMORY = binary.MEMORY | tasks.MEMORY | nightly.MEMORY
 
 
 def _memory_row(work: str) -> str:

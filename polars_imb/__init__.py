@@ -17,6 +17,8 @@ from polars_imb.expressions import binary, multiclass, multilabel, ranking, regr
 from polars_imb.expressions.binary import *  # noqa: F403
 from polars_imb.expressions.regression import *  # noqa: F403
 from polars_imb.intervals.row_bootstrap import bootstrap, percentile_intervals
+from polars_imb.jobs.run import run
+from polars_imb.reporting.report import plot, report
 
 __all__ = [
     "Calibrator",
@@ -36,11 +38,14 @@ __all__ = [
     "multiclass",
     "multilabel",
     "percentile_intervals",
+    "plot",
     "prior_shift",
     "psi",
     "ranking",
     "regression",
     "reliability",
+    "report",
+    "run",
     "stratified_folds",
     "undersample",
 ]

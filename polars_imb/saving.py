@@ -1,5 +1,6 @@
 """Writes a file whole, or not at all."""
 
+import glob
 import os
 import uuid
 from pathlib import Path
@@ -11,7 +12,7 @@ def replace_file(path: Path, content: bytes) -> None:
         path.write_bytes(content)
         return
     path = path.resolve()
-    unfinished = path.with_name(f".{uuid.uuid4().hex}.part")
+    unfinished = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex}.part")
     try:
         with unfinished.open("xb") as file:
             if path.exists():
@@ -22,3 +23,10 @@ def replace_file(path: Path, content: bytes) -> None:
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def remove_unfinished(path: Path) -> None:
+    """What a killed process left. Only for one that knows no other is writing this file."""
+    path = path.resolve()
+    for unfinished in path.parent.glob(f".{glob.escape(path.name[:100])}.{'?' * 32}.part"):
+        unfinished.unlink()

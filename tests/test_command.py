@@ -23,6 +23,11 @@ FRAME = pl.DataFrame(
 PROGRAM = [sys.executable, "-c", "import sys; from polars_imb.command_line import main; sys.exit(main())"]
 
 
+@pytest.fixture(autouse=True)
+def _away_from_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def run(tmp_path, capsys):
     FRAME.write_parquet(tmp_path / "a.parquet")

@@ -14,6 +14,7 @@ import scipy.stats
 from polars.testing import assert_frame_equal
 
 import polars_imb as imb
+from polars_imb.metrics.registry import METRICS
 
 PLAIN = {"label": "y", "score": "score"}
 DESIGNS = {
@@ -27,7 +28,7 @@ DESIGNS = {
 def designed(rows):
     place = pl.int_range(pl.len())
     return samples.binormal(1, rows, 0.05).with_columns(
-        pl.col("score").round(2), half=place % 2, card=place // 2, g=place % 3
+        pl.col("score").round(2), half=place % 2, card=place // 2, g=place % 3, amount="w"
     )
 
 
@@ -40,7 +41,9 @@ def test_every_metric_gets_an_interval_in_its_range(engine, interval):
     found = imb.evaluate(
         designed(1500), metrics=samples.spellings(), interval=interval, engine=engine, replicates=200, **PLAIN
     )
-    found = found.drop_nulls("estimate")
+    found = found.drop_nulls("estimate").filter(
+        ~pl.col("metric").is_in([name for name, each in METRICS.items() if each.no_interval])
+    )
     assert found.height > 150
     assert found.select("lower", "upper", "method").null_count().row(0) == (0, 0, 0)
     assert (found["lower"] <= found["upper"]).all()

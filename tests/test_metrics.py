@@ -36,7 +36,7 @@ def _ks(y, s, w):
 
 def _logistic(y, s, w):
     x = np.log(np.maximum(s, 1e-15) / np.maximum(1 - s, 1e-15))
-    return LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13).fit(
+    return LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-13).fit(
         x[:, None], y, sample_weight=w
     )
 

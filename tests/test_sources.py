@@ -6,11 +6,12 @@ import duckdb
 import polars as pl
 import pytest
 import samples
+import xlsxwriter
 from polars.testing import assert_frame_equal
 
 import polars_imb as imb
 
-FRAME = samples.tied(2, levels=100).with_columns(g=pl.col("g") * 4)
+FRAME = samples.tied(2, levels=100).drop("amount").with_columns(g=pl.col("g") * 4)
 CSV = FRAME.write_csv()
 HEADER, _, BODY = CSV.partition("\n")
 
@@ -112,11 +113,11 @@ def test_csv_keeps_text_and_counts_holes(engine, tmp_path):
         ("a.csv", b"y,score,score,w,g\n1,0.5,0.1,1,a\n", "two columns named 'score'"),
         ("a.csv", b"Y,y ,score,w,g\n1,0,0.1,1,a\n", "could mean any of"),
         ("a.csv", CSV.encode() + b"1,0,5,1,0\n", "more fields"),
-        ("a.csv", CSV.encode("utf-16"), "UTF-8"),
-        ("a.csv", CSV.encode() + "1,0.5,1,é\n".encode("cp1252"), "UTF-8"),
+        ("a.csv", b"y,score,w,g,unused\n1,0,5,1,0,x\n", "more fields"),
+        ("a.csv", CSV.encode("utf-16-le"), "UTF-8"),
         ("a.csv", b"", "empty"),
         ("a.parquet", b"not parquet at all", "Cannot read"),
-        ("a.xlsx", b"", "Cannot tell the format"),
+        ("a.doc", b"", "Cannot tell the format"),
         ("_delta_log", b"", "Delta Lake"),
     ],
     ids=range(12),
@@ -131,3 +132,30 @@ def test_an_address_is_never_repeated():
     with pytest.raises(imb.InputError) as caught:
         results("postgresql://user:hunter2@localhost/db")
     assert "hunter2" not in str(caught.value)
+
+
+NAMED = FRAME.with_columns(
+    g=pl.col("g").replace_strict({0: "007", 4: "Köln", 8: "5 €", 12: "‰"}), score=pl.col("score") / 3
+)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_other_encodings(encoding, ending, tmp_path):
+    text = "Scores für März\n\n" + NAMED.write_csv(separator="\t")
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(text.replace("\n", ending).encode(encoding)))
+    assert_frame_equal(results(tmp_path / "a.txt.gz"), results(NAMED))
+
+
+def test_workbooks(tmp_path):
+    def write(*sheets):
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+            book.add_worksheet("Notes").write_row(0, 0, ["About the score"])
+            for sheet in map(book.add_worksheet, sheets):
+                for at, row in enumerate([["Exported in May"], [], [" Y", "Score", "w", "G"], *NAMED.rows()]):
+                    sheet.write_row(at, 1, row)
+        return tmp_path / "a.xlsx"
+
+    assert_frame_equal(results(write("May")), results(NAMED), rel_tol=1e-14)
+    with pytest.raises(imb.InputError, match="'May', 'June' could each be the table"):
+        results(write("May", "June"))

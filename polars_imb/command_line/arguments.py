@@ -29,6 +29,8 @@ _SHELL_TYPES: dict[str, Any] = {
         Parameter(allow_leading_hyphen=True, help="The scores at which bins begin, joined by commas."),
     ],
     **dict.fromkeys((*_SOURCES, "where", "report_where", "current_where"), str | None),
+    "current": str,
+    "path": Path,
     "by": Annotated[list[str] | None, Parameter(help=_BY)],
     "metrics": Annotated[list[str] | None, Parameter(name="--metric")],
     "positive": Annotated[str | None, Parameter(allow_leading_hyphen=True)],
@@ -40,15 +42,19 @@ _SHELL_TYPES: dict[str, Any] = {
 
 def shell_options(options: type[Any]) -> Any:
     declared = [
-        (
-            each.name,
-            _SHELL_TYPES.get(each.name, each.type),
-            field(default=each.default, kw_only=bool(each.kw_only)),
-        )
+        (each.name, _SHELL_TYPES.get(each.name, each.type), field(default=each.default))
         for each in fields(options)
+        if each.kw_only
     ]
-    shell = make_dataclass("Shell", declared, frozen=True, namespace={"__doc__": described(options)})
+    shell = make_dataclass(
+        "Shell", declared, frozen=True, kw_only=True, namespace={"__doc__": described(options)}
+    )
     return Parameter(name="*", group="Options")(shell)
+
+
+def shell_arguments(options: type[Any]) -> dict[str, Any]:
+    """The types of the options that follow the source without a name."""
+    return {each.name: _SHELL_TYPES.get(each.name, each.type) for each in fields(options) if not each.kw_only}
 
 
 def keywords(given: Any) -> dict[str, Any]:

@@ -4,15 +4,25 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from cyclopts import App, CycloptsError, Group, Parameter
 lazy import polars as pl
 
 import polars_imb as imb
-from polars_imb.command_line import training
-from polars_imb.command_line.arguments import PRINTED, Output, keywords, paths_among, shell_options
+from polars_imb.command_line import jobs, training
+from polars_imb.command_line.arguments import (
+    PRINTED,
+    Output,
+    keywords,
+    paths_among,
+    shell_arguments,
+    shell_options,
+)
+from polars_imb.evaluation.options import described
 from polars_imb.metrics.registry import Task
+from polars_imb.reporting import extra
 lazy from polars_imb.command_line import demo_data, terminal, writing
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 4, 130
@@ -23,12 +33,10 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_EVALUATING, _DECIDING, _TRAINING = (
-    Group(name, sort_key=at) for at, name in enumerate(("Evaluate", "Decide", "Train"))
+_EVALUATING, _DECIDING, _TRAINING, _SCHEDULING = (
+    Group(name, sort_key=at) for at, name in enumerate(("Evaluate", "Decide", "Train", "Schedule"))
 )
-_SOURCE = """
-Parameters
-----------
+_SOURCE = """\
 source
     A Parquet, CSV, NDJSON or IPC file, a quoted glob, or a folder.
 runs
@@ -36,22 +44,29 @@ runs
 """
 
 
-def _add(run: Any, summary: str, group: Group, *, of_runs: bool = False) -> None:
-    """A command with the options of a function that returns a table."""
-    shell = shell_options(run.options)
+def _add(run: Any, summary: str, group: Group, *, of_runs: bool = False, prints: bool = True) -> None:
+    """A command with the options of a function, which returns a table to print or writes its own file."""
+    shell, arguments = shell_options(run.options), shell_arguments(run.options)
 
-    def command(source: str, /, *runs: str, options: Any = None, output: Output = PRINTED) -> None:
-        _report(run, [source, *runs] if runs else source, keywords(options or shell()), output)
+    def command(source: str, *more: Any, options: Any = None, output: Output = PRINTED) -> None:
+        given, runs = (
+            keywords(options or shell()) | dict(zip(arguments, more, strict=False)),
+            more[len(arguments) :],
+        )
+        sources = [source, *runs] if runs else source
+        _report(run, sources, given, output) if prints else _say_written(run, sources, given)
 
-    def with_argument(source: str, /, options: Any = None, *, output: Output = PRINTED) -> None:
-        command(source, options=options, output=output)
-
-    chosen: Any = command if of_runs else with_argument
-    chosen.__doc__, chosen.__annotations__ = (
-        summary + "\n" + _SOURCE,
-        inspect.get_annotations(chosen) | {"options": shell},
-    )
-    app.command(chosen, name=run.__name__.replace("_", "-"), group=group)
+    part = inspect.Parameter
+    parts = [part(name, part.POSITIONAL_ONLY) for name in ("source", *arguments)]
+    parts += [part("runs", part.VAR_POSITIONAL)] * of_runs
+    parts += [
+        part(name, part.KEYWORD_ONLY, default=each)
+        for name, each in (("options", shell()), ("output", PRINTED))[: 1 + prints]
+    ]
+    command.__annotations__ = {"source": str, "runs": str, **arguments, "options": shell, "output": Output}
+    command.__doc__ = f"{summary}\n\n{described(run.options)}\n{_SOURCE}"
+    vars(command)["__signature__"] = inspect.Signature(parts)
+    app.command(command, name=run.__name__.replace("_", "-"), group=group)
 
 
 _add(
@@ -68,6 +83,9 @@ _add(
 )
 _add(imb.confusion_matrix, "Count how often each class is predicted as each other one.", _EVALUATING)
 _add(imb.audit, "Look for the usual ways in which results mislead.", _EVALUATING)
+_add(imb.report, "Write a report, as one HTML file.", _EVALUATING, of_runs=True, prints=False)
+app.command(jobs.run, group=_SCHEDULING)
+app.command(jobs.init, group=_SCHEDULING)
 _add(imb.curve, "Give metrics at every threshold.", _DECIDING)
 _add(imb.bands, "Give the rate of positives in bands of scores.", _DECIDING)
 _add(imb.choose_threshold, "Choose a threshold on some rows, and judge it on others.", _DECIDING)
@@ -104,8 +122,14 @@ def metrics(task: Task | None = None) -> None:
 
 
 @app.command(group=_EVALUATING, sort_key=0)
-def demo(*, rows: int = 1_000_000, seed: int = 0, output: Output = PRINTED) -> None:
-    """Make a table of card payments with rare fraud, and evaluate a model on it by channel.
+def demo(
+    *,
+    rows: int = 1_000_000,
+    seed: int = 0,
+    report: Path = Path("polars-imb-demo.html"),
+    output: Output = PRINTED,
+) -> None:
+    """Make a table of card payments with rare fraud, evaluate a model on it, and write a report.
 
     Parameters
     ----------
@@ -113,9 +137,27 @@ def demo(*, rows: int = 1_000_000, seed: int = 0, output: Output = PRINTED) -> N
         The number of payments.
     seed
         Fixes the table.
+    report
+        Where the report goes.
     """
-    options = {"label": "fraud", "score": "champion", "by": [[], ["channel"]]}
-    _report(imb.evaluate, demo_data.payments(rows, seed), options, output)
+    payments, options = demo_data.payments(rows, seed), {"label": "fraud", "by": [[], ["channel"]]}
+    _report(imb.evaluate, payments, options | {"score": "champion"}, output)
+    if not extra.is_installed():
+        print(f"For a report too, install the extra. {extra.HOW}", file=sys.stderr)
+        return
+    more = {
+        "path": report,
+        "score": ["champion", "challenger"],
+        "title": "Card fraud: champion and challenger",
+    }
+    metrics = ["average_precision", "recall@1%", "roc_auc", "precision@1000", "log_loss"]
+    _say_written(imb.report, payments, options | more | {"metrics": metrics})
+
+
+def _say_written(run: Callable[..., Path], source: Any, options: dict[str, Any]) -> None:
+    with terminal.showing_progress():
+        path = run(source, **options)
+    print(f"Wrote {path}", file=sys.stderr)
 
 
 def _report(run: Callable[..., pl.DataFrame], source: Any, options: dict[str, Any], output: Output) -> None:
@@ -127,7 +169,7 @@ def _report(run: Callable[..., pl.DataFrame], source: Any, options: dict[str, An
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
     except (imb.InputError, CycloptsError) as error:
         terminal.show_error(str(error))
         return BAD_INPUT

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from polars_imb.intervals.settings import check_count
+from polars_imb.metrics.arrays import Floats
 
 # Channel: its share of payments, its fraud rate, and how far apart the champion puts the classes.
 _CHANNELS = {
@@ -22,12 +23,16 @@ def payments(rows: int, seed: int) -> pl.DataFrame:
     channel = random.choice(len(shares), rows, p=shares)
     rate, separation = rates[channel], separations[channel]
     fraud = random.random(rows) < rate
-    evidence = random.standard_normal(rows) + separation * fraud
-    log_odds = np.log(rate / (1 - rate)) + separation * (evidence - separation / 2)
+    noise = random.standard_normal((2, rows))
+
+    def score(own: Floats, gap: Floats) -> Floats:
+        return np.asarray(1 / (1 + (1 - rate) / rate * np.exp(-gap * (own + gap * (fraud - 0.5)))))
+
     return pl.DataFrame(
         {
             "channel": pl.Series(list(_CHANNELS)).gather(channel),
             "fraud": fraud,
-            "champion": 1 / (1 + np.exp(-log_odds)),
+            "champion": score(noise[0], separation),
+            "challenger": score(0.96 * noise[0] + 0.28 * noise[1], separation + 0.08),
         }
     )

@@ -15,7 +15,7 @@ lazy import polars as pl
 from polars_imb import progress
 from polars_imb.metrics.listing import describe
 from polars_imb.metrics.registry import BY_TASK, Task
-lazy from polars_imb.command_line import cells
+lazy from polars_imb.presentation import cells
 
 MOST_ROWS = 1000
 _COLOURS = {"better": "green", "worse": "red"}

@@ -10,7 +10,7 @@ lazy import polars as pl
 import polars_imb as imb
 from polars_imb.command_line.arguments import PRINTED, Output, keywords, shell_options
 from polars_imb.decisions.options import CalibrationOptions
-from polars_imb.engines.sources.opening import read_whole
+from polars_imb.engines.sources.scanning import read_whole
 lazy from polars_imb.command_line import writing
 
 _Calibration = shell_options(CalibrationOptions)

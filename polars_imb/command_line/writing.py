@@ -1,17 +1,17 @@
 """Writes results in the chosen format, to standard output or whole to a file."""
 
 import io
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from polars_imb.command_line import cells, terminal
+from polars_imb.command_line import terminal
 from polars_imb.command_line.arguments import Format, Output
 from polars_imb.engines.sources.files import find_paths
 from polars_imb.errors import InputError, listed
+from polars_imb.presentation import markdown
 from polars_imb.saving import replace_file
 
 _BY_ENDING: dict[str, Format] = {
@@ -60,7 +60,7 @@ def _encoded(results: pl.DataFrame, format: Format, confidence: float) -> bytes:
         case "csv":
             return _inert(results).write_csv().encode()
         case "markdown":
-            return _markdown(results, confidence).encode()
+            return markdown.results(results, confidence).encode()
         case "table":
             terminal.show_results(results, confidence, text := io.StringIO())
             return text.getvalue().encode()
@@ -77,20 +77,3 @@ def _inert(results: pl.DataFrame) -> pl.DataFrame:
     texts = results.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum())
     safe = results.with_columns(map(inert, texts.get_columns()))
     return safe.rename(dict(zip(safe.columns, inert(pl.Series(safe.columns)), strict=True)))
-
-
-def _markdown(results: pl.DataFrame, confidence: float) -> str:
-    lines = [
-        {"Segment": line.segment, "Model": line.model, **line.cells, "Rows": line.counts}
-        for line in cells.lines_of(results, confidence)
-    ]
-    headings = [name for name in (lines[0] if lines else []) if any(line[name] for line in lines)]
-    rows = [[_escaped(line[name]) for name in headings] for line in lines]
-    return "".join(
-        f"| {' | '.join(row)} |\n" for row in [[*map(_escaped, headings)], ["---"] * len(headings), *rows]
-    )
-
-
-def _escaped(text: str) -> str:
-    # An underscore inside a word is plain already. The colon and "www." would start links.
-    return re.sub(r"([\\`*\[\]<>|&~$:!#]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.)", r"\\\1", text)

@@ -47,7 +47,7 @@ def curve(source: Source, options: CurveOptions) -> pl.DataFrame:
     from_nothing = options.kind in FROM_NOTHING
 
     def formulas(t: Tally) -> Outputs:
-        counts = cuts.at_each_cell(t)
+        counts = t.at_each_cell
         outputs = {"threshold_read": double(t.score)} | {
             name: each.apply(counts) for name, each in requests.items()
         }
@@ -128,7 +128,7 @@ def _with_bands(
 
     def formula(sums: Floats) -> Floats:
         pos, neg, *worth = sums[:, ::-1, 0]
-        counts = cuts.at_each_cell(tally_of(None, pos, neg, dict(zip(prices, worth, strict=True))))
+        counts = tally_of(None, pos, neg, dict(zip(prices, worth, strict=True))).at_each_cell
         return np.concatenate([each.apply(counts)[:count] for each in requests.values()])
 
     binned = table.binned(view.keys, [by_point("threshold_read", -np.inf)[::-1].T])

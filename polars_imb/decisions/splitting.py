@@ -33,29 +33,27 @@ def stratified_folds(
     """
     rows = _checked(frame, [label, cluster], ["fold", *["repeat"] * (repeats != 1)], seed)
     check_count("repeats", repeats, 1, _MOST_ROWS // max(rows.height, 1))
-    number, unit = _classes(rows[label]), None
-    if cluster is None:
-        order = order_by(number, [])
-    else:
+    number, unit, units = _classes(rows[label]), None, rows.height
+    if cluster is not None:
         if rows[cluster].has_nulls():
             raise InputError(
                 f"Column {cluster!r} has missing values. Give every row a cluster, if only its own."
             )
         unit = number_segments(rows.select(cluster))[1]
-        order = _clusters_in_order(number, unit)
-    check_count("folds", folds, 2, max(len(order), 2))
+        units = len(alike := _clusters_in_order(number, unit))
+    check_count("folds", folds, 2, max(units, 2))
+    # Going round the folds without a break evens out their sizes as well as each class.
+    turns = np.tile(np.arange(folds, dtype=np.int32), (-(-units // folds), 1))
 
     def dealt(repeat: int) -> pl.Series:
-        random, fold = np.random.default_rng([seed, repeat]), np.empty(len(order), np.int32)
-        # Going round the folds without a break evens out their sizes as well as each class.
-        turns = np.resize(np.arange(folds, dtype=np.int32), -(-len(order) // folds) * folds)
+        random, fold = np.random.default_rng([seed, repeat]), np.empty(units, np.int32)
         if unit is None:
-            for part in np.split(turns[: len(order)], np.cumsum(np.bincount(number))[:-1]):
-                random.shuffle(part)
-        else:
-            turns = random.permuted(turns.reshape(-1, folds), axis=1).ravel()
-        fold[order] = turns[: len(order)]
-        return pl.Series("fold", fold if unit is None else fold[unit])
+            fold[order_by(number, [random.integers(2**32, size=units, dtype=np.uint32)])] = turns.ravel()[
+                :units
+            ]
+            return pl.Series("fold", fold)
+        fold[alike] = random.permuted(turns, axis=1).ravel()[:units]
+        return pl.Series("fold", fold[unit])
 
     if repeats == 1:
         return rows.with_columns(dealt(0))

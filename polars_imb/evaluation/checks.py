@@ -7,8 +7,11 @@ from dataclasses import replace
 lazy import polars as pl
 
 from polars_imb import progress
+from polars_imb.engines.in_memory.engine import InMemoryEngine
 from polars_imb.engines.protocol import Engine, Reading, View
+from polars_imb.engines.sources import filters
 from polars_imb.engines.sources.needs import Need
+from polars_imb.engines.sources.opening import Source, Where, scan_source
 from polars_imb.errors import InputError, listed
 from polars_imb.evaluation.study import Study
 from polars_imb.intervals.settings import MOST_STRATA
@@ -24,6 +27,28 @@ def check_types(engine: Engine, needs: Iterable[Need]) -> None:
             raise InputError(
                 f"Column {need.name!r} holds {dtype}, which cannot name a group. Use plain values."
             )
+
+
+def check_head(source: Source, needs: Sequence[Need], where: Where = None) -> list[str]:
+    """Checks columns without reading a file's rows, and gives the aliases that it has."""
+    rows, _ = scan_source(
+        source, [*needs, *([] if where is None else filters.needs_of(where))], head_only=True
+    )
+    check_types(engine := InMemoryEngine(rows.clear().collect()), needs)
+    return [*engine.schema]
+
+
+class OfOneTable:
+    """A task whose columns all lie in its source."""
+
+    _study: Study
+
+    @property
+    def needs(self) -> Sequence[Need]:
+        return self._study.needs.all
+
+    def check_columns(self, source: Source) -> None:
+        check_head(source, self.needs, self._study.options.where)
 
 
 class CheckedColumns:

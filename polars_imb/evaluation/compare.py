@@ -18,7 +18,8 @@ from polars_imb.metrics.arrays import Floats
 
 COLUMNS = (
     "model", "baseline", "metric", "class", "estimate", "baseline_estimate", "difference", "lower", "upper",
-    "p_value", "p_adjusted", "verdict", "method", "n", "baseline_n", "positives", "dropped", "note",
+    "p_value", "p_adjusted", "verdict", "method", "n", "baseline_n", "positives",
+    "baseline_positives", "dropped", "note",
 )  # fmt: skip
 
 
@@ -108,10 +109,12 @@ def _findings(
         if baselines is None:
             if not asked.request.metric.reads_scores and options.metrics is None:
                 continue  # prevalence is the same for both
-            reference, reference_n = one.values[0], counts["n"]
+            reference, of_baseline = one.values[0], counts
         else:
             reference = np.where(baselines < 0, np.nan, value[:, baselines])
-            reference_n = np.append(counts["n"], 0)[baselines]
+            of_baseline = {
+                name: np.where(baselines < 0, 0, each[..., baselines]) for name, each in counts.items()
+            }
             notes.append((np.isnan(reference), "undefined for the baseline arm"))
         difference = value - reference
         p: Floats = difference * np.nan
@@ -132,7 +135,8 @@ def _findings(
                 "difference": difference,
                 "p_value": p,
                 "p_adjusted": p,
-                "baseline_n": reference_n,
+                "baseline_n": of_baseline["n"],
+                "baseline_positives": of_baseline["positives"],
                 "note": notes + interval_notes(found, one, interval, difference, options.interval),
                 **result.interval_columns(interval, difference),
                 **counts,

@@ -16,7 +16,7 @@ type Phrases = list[tuple[NDArray[np.bool], str]]
 # One metric of one model, by result column. Arrays broadcast to the shape of `estimate`: lines x segments.
 type Finding = Mapping[str, Any]
 
-_COUNTS = ("n", "baseline_n", "positives", "dropped")
+_COUNTS = ("n", "baseline_n", "positives", "baseline_positives", "dropped")
 
 
 @dataclass(frozen=True)

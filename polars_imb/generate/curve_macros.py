@@ -75,7 +75,7 @@ def _points() -> str:
                 "segment",
                 "CAST(value AS DOUBLE) AS cut_score",
                 "true AS is_scored",
-                *counts(cuts.at_each_cell(t)),
+                *counts(t.at_each_cell),
             ],
             tally,
             where=f"points IS NULL OR {kept}",

@@ -11,8 +11,9 @@ from polars_imb.engines.blocks import Dealing
 from polars_imb.engines.protocol import Outputs, View
 from polars_imb.intervals.classes import Marks
 from polars_imb.intervals.draws import Draws, segment_seeds
+from polars_imb.intervals.matrices import Matrix
 from polars_imb.intervals.means import dealt_sums, rows_of_segment
-from polars_imb.intervals.replicates import FEW_UNITS, Drawn, Lines, as_matrix, squared_masses
+from polars_imb.intervals.replicates import FEW_UNITS, Drawn, Lines, squared_masses
 from polars_imb.intervals.settings import Settings
 from polars_imb.metrics.algebra import Value, double
 from polars_imb.metrics.arrays import Floats
@@ -78,7 +79,7 @@ class CellReplicates(Drawn):
         for marks, terms in models:
             cell = marks.number % bins * len(groups) + groups.searchsorted(marks.number // bins)
             self._matrices.append(
-                [as_matrix(cell, marks.block, term, (bins * len(groups), blocks)) for term in terms]
+                [Matrix(cell, marks.block, term, (bins * len(groups), blocks)) for term in terms]
             )
         masses = [np.bincount(marks.block, term, blocks) for term in terms[:2]]
         totals = np.array([mass.sum() for mass in masses])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 lazy import numpy as np
 lazy import polars as pl
@@ -10,7 +9,8 @@ lazy from numpy.typing import NDArray
 
 from polars_imb.engines.blocks import Blocks
 from polars_imb.intervals.draws import Draws
-from polars_imb.intervals.replicates import FEW_UNITS, Drawn, Lines, as_matrix, squared_masses
+from polars_imb.intervals.matrices import Matrix
+from polars_imb.intervals.replicates import FEW_UNITS, Drawn, Lines, squared_masses
 from polars_imb.metrics.arrays import Columns, Floats
 from polars_imb.metrics.averages import of_class_counts, weighs_classes_alike
 from polars_imb.metrics.classes import ClassCounts
@@ -64,8 +64,8 @@ class ClassReplicates(Drawn):
         """Each model has the marks of its flags and of its hits."""
         super().__init__(draws, lines, segment, count, classes)
 
-        def matrix(marks: Marks) -> Any:
-            return as_matrix(marks.number, marks.block, marks.mass, (classes, len(mass)))
+        def matrix(marks: Marks) -> Matrix:
+            return Matrix(marks.number, marks.block, marks.mass, (classes, len(mass)))
 
         self._mass, self._actual = mass, matrix(actual)
         self._models = [(matrix(flagged), matrix(hit)) for flagged, hit in models]
@@ -141,5 +141,5 @@ class ClassReplicates(Drawn):
         )
 
 
-def _totals(matrix: Any) -> Floats:
+def _totals(matrix: Matrix) -> Floats:
     return np.asarray(matrix @ np.ones((matrix.shape[1], 1)))

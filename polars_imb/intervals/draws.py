@@ -1,6 +1,7 @@
 """How often each block enters each replicate. Knows nothing of metrics."""
 
 import hashlib
+from typing import Any
 
 lazy import numpy as np
 lazy import polars as pl
@@ -11,6 +12,8 @@ from polars_imb.metrics.arrays import Floats
 
 _INDEX_DRAWS_PER_BLOCK = 12  # up to here, picking units one by one beats a multinomial
 _REDRAWS = 20
+_MANY_BLOCKS = 512
+_POISSON = (94, 94, 47, 16, 4, 1)  # in 256 draws, how often 0, 1, 2... come up
 
 
 def segment_seeds(seed: int, keys: pl.DataFrame) -> list[int]:
@@ -55,7 +58,7 @@ class Draws:
                 np.multiply(self._pick(units, sizes), scale, out=counts[start : start + len(units)])
             else:
                 # Dealt blocks differ in size by chance, so each replicate is scaled to its number of units.
-                picked = self._pick(np.ones_like(units), np.full(replicates, max(len(units) - 1, 1)))
+                picked = self._pick_blocks(len(units), replicates)
                 np.multiply(picked, sizes * scale / (units @ picked), out=counts[start : start + len(units)])
         return counts
 
@@ -73,6 +76,14 @@ class Draws:
             sizes[negatives[:, None], again] = drawn - chosen
             again = np.flatnonzero(~(sizes[self._positive].any(axis=0) & sizes[~self._positive].any(axis=0)))
         return sizes
+
+    def _pick_blocks(self, blocks: int, replicates: int) -> NDArray[Any]:
+        if blocks < _MANY_BLOCKS:
+            return self._pick(np.ones(blocks, np.int64), np.full(replicates, max(blocks - 1, 1)))
+        # Among many blocks, each one's count is Poisson's with mean 1, for which a random byte is enough.
+        counts = np.repeat(np.arange(float(len(_POISSON))), _POISSON)
+        drawn = self._generator.integers(256, size=(blocks, replicates), dtype=np.uint8)
+        return np.asarray(counts.take(drawn, mode="wrap"))
 
     def _pick(self, copies: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
         total, blocks = int(copies.sum()), len(copies)

@@ -4,10 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 lazy import numpy as np
-lazy import scipy.sparse
 lazy from numpy.typing import NDArray
 
 from polars_imb.engines.blocks import Blocks
@@ -16,7 +14,7 @@ from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.request import Request
 
 FEW_UNITS = 5  # with fewer than this in a class, resampling cannot show how much it varies
-_BATCH_SUMS = 1 << 17  # sums x replicates in a batch, to stay in the cache
+_BATCH_SUMS = 1 << 16  # sums x replicates in a batch, to stay in the cache
 _BATCH_BLOCKS = 1 << 21  # blocks x replicates, to bound memory
 
 
@@ -121,13 +119,6 @@ class Drawn(Replicates):
     @cached_property
     def _binned(self) -> Floats:
         return self.at(self.draws.original[:, None])
-
-
-def as_matrix(row: NDArray[Any], column: NDArray[Any], value: Floats, shape: tuple[int, int]) -> Any:
-    """Dense or sparse, whichever multiplies faster. Repeated entries add up."""
-    if shape[0] * shape[1] <= 16 * len(value):
-        return np.bincount(row * shape[1] + column, value, shape[0] * shape[1]).reshape(shape)
-    return scipy.sparse.csr_array((value, (row, column)), shape)
 
 
 def squared_masses(blocks: Blocks, mass: Floats) -> float:

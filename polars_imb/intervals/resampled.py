@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import count
 
 lazy import numpy as np
 lazy import polars as pl
+lazy import threadpoolctl
 lazy from numpy.typing import NDArray
 
 from polars_imb import progress
@@ -64,7 +66,9 @@ class Resampler:
             pl.col("task").map_batches(kernel, shape, is_elementwise=True)
         )
         try:
-            stacked = plan.collect(engine="streaming").to_series().to_numpy()
+            # With a segment on each core, BLAS's own threads would only wait on those cores.
+            with threadpoolctl.threadpool_limits(1, "blas") if len(tasks) > 1 else nullcontext():
+                stacked = plan.collect(engine="streaming").to_series().to_numpy()
         finally:
             stopped.set()  # after Ctrl-C, Polars' threads would carry on
         by_line = stacked.reshape(len(tasks), 5, -1).transpose(1, 2, 0)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 lazy import numpy as np
 lazy from numpy.typing import NDArray
 
 from polars_imb.engines.blocks import Entries
-from polars_imb.intervals.replicates import as_matrix
+from polars_imb.intervals.matrices import Matrix
 from polars_imb.metrics import cuts
 from polars_imb.metrics.algebra import Value, coalesce, ratio
 from polars_imb.metrics.arrays import Floats, tally_of
@@ -30,14 +29,14 @@ class _Side:
     """One class's sums as a linear function of the counts of the blocks that hold it."""
 
     blocks: NDArray[np.int64]
-    matrix: Any
+    matrix: Matrix
     terms: Floats
-    worth: Mapping[Price, Any]
+    worth: Mapping[Price, Matrix]
     mass: Floats  # in each block, in the data
 
     def sums(self, counts: Floats) -> Floats:
         held = counts[self.blocks]
-        parts: list[Floats] = [each @ held for each in (self.matrix, self.terms, *self.worth.values())]
+        parts = [self.matrix @ held, self.terms @ held, *(each @ held for each in self.worth.values())]
         return np.vstack(parts) if len(self.terms) or self.worth else parts[0]
 
 
@@ -65,7 +64,9 @@ class BinaryReplicator:
         """Like `class_masses`, among the highest scores: as much mass as the positives have."""
         neg, pos = (side[: self.width, 0] for side in self.original)
         top = np.arange(self.width) <= np.searchsorted(np.cumsum(neg + pos), pos.sum())
-        return [np.bincount(side.blocks, top @ side.matrix, len(side.mass)) for side in self._sides]
+        return [
+            np.bincount(side.blocks, side.matrix.sum_of_rows(top), len(side.mass)) for side in self._sides
+        ]
 
     def at_precision_band(self, z: float, unit: Floats) -> Floats:
         """Requests x 2: at the last threshold that surely meets a precision floor, and the last that may.
@@ -141,5 +142,5 @@ class BinaryReplicator:
         terms = terms.reshape(len(entries.terms), len(blocks)) / original[blocks]
         mass = mass / original[block]
         priced = (price for price in entries.worth if price.positive == positive)
-        worth = {price: as_matrix(row, column, entries.worth[price][chosen], shape) for price in priced}
-        return _Side(blocks, as_matrix(row, column, mass, shape), terms, worth, in_blocks)
+        worth = {price: Matrix(row, column, entries.worth[price][chosen], shape) for price in priced}
+        return _Side(blocks, Matrix(row, column, mass, shape), terms, worth, in_blocks)

@@ -62,6 +62,11 @@ text = operation("CAST({} AS VARCHAR)", lambda x: x.cast(pl.String))
 without_nan = operation("nullif({}, 'NaN')", lambda x: x.fill_nan(None), lambda x: x)
 
 
+def is_missing(number: Value) -> Value:
+    """Null or NaN."""
+    return equals(is_defined(without_nan(number)), False)
+
+
 def where(condition: Value, then: Value, otherwise: Value) -> Value:
     if isinstance(condition, bool):
         return then if condition else otherwise

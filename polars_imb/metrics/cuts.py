@@ -90,10 +90,6 @@ def _through(t: Tally) -> list[Value]:
     return [above for _, above in t.running]
 
 
-def at_each_cell(t: Tally) -> Confusion:
-    return t.confusion(_through(t))
-
-
 def at_nothing(t: Tally) -> Confusion:
     worth = {price: (each.total * 0, each.total) for price, each in t.worth.items()}
     return Confusion(t.all_pos * 0, t.all_neg * 0, t.all_pos, t.all_neg, worth=worth)
@@ -101,7 +97,7 @@ def at_nothing(t: Tally) -> Confusion:
 
 def under_limit(t: Tally, cut: Cut) -> Flagged:
     """The best threshold that meets a floor on precision or recall, or a cap on the false positive rate."""
-    c = at_each_cell(t)
+    c = t.at_each_cell
     if cut.kind == "precision":
         merit = only_if(confusion.precision(c) >= cut.value - TOLERANCE, confusion.recall(c))
     elif cut.kind == "recall":

@@ -9,6 +9,8 @@ from polars_imb.metrics.algebra import Value
 from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.sql_value import Sql
 
+_FEW_EDGES = 32  # comparing with each of these is quicker than a search
+
 
 def only_group(any_column: Value) -> Value:
     """The group number where there is no grouping."""
@@ -30,6 +32,11 @@ def bin_of(score: Value, group: Value, edges: Floats) -> Value:
 
     def count(columns: Sequence[pl.Series]) -> pl.Series:
         scores = columns[0].to_numpy()
+        if len(edges) == 1 and edges.size <= _FEW_EDGES:
+            reached = np.zeros(len(scores), np.int8)
+            for edge in edges[0]:
+                reached += scores >= edge
+            return pl.Series(reached, dtype=pl.Int64)
         if len(edges) == 1:
             return pl.Series(edges[0].searchsorted(scores, "right"))
         # Every row halves its range of edges in step.

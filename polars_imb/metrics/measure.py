@@ -46,7 +46,7 @@ def flag(request: Request, statistics: Masses) -> cuts.Flagged:
     if cut.is_top:
         return cuts.at_top(statistics, cut)
     if cut.kind == "best":
-        each, nothing = cuts.at_each_cell(statistics), cuts.at_nothing(statistics)
+        each, nothing = statistics.at_each_cell, cuts.at_nothing(statistics)
         return cuts.at_best(statistics, merit(request, each), merit(request, nothing))
     return cuts.under_limit(statistics, cut)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, Protocol
 
 from polars_imb.metrics.algebra import Value, absolute, coalesce, only_if, ratio, where
@@ -111,6 +112,10 @@ class Tally(Masses):
     @property
     def totals(self) -> list[Value]:
         return [self.all_pos, self.all_neg, *(each.total for each in self.worth.values())]
+
+    @cached_property
+    def at_each_cell(self) -> Confusion:
+        return self.confusion([above for _, above in self.running])
 
     def confusion(self, flagged: Sequence[Value], totals: Sequence[Value] | None = None) -> Confusion:
         """From how much of each kind of mass is flagged."""

@@ -27,7 +27,7 @@ class InMemoryEngine:
         if values.dtype.is_nested():
             values = values.explode(empty_as_null=False)
         if where is not None:
-            values = values.filter(where(values))
+            values = values.to_frame().filter(where(pl.first())).to_series()
         elif values.dtype.is_integer() and not values.has_nulls():
             ends = pl.Series([values.min(), values.max()], dtype=values.dtype)
             if len(values) and ends[1] - ends[0] <= 1:

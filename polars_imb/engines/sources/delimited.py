@@ -1,36 +1,34 @@
 """Reads a CSV file as people save it. Every field is read as text, so nothing rests on a sample of rows."""
 
 import csv
+import io
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 lazy import polars as pl
 
+from polars_imb.engines.sources.decoding import TITLE_LINES, as_utf8
 from polars_imb.engines.sources.names import folded, positions
 from polars_imb.engines.sources.needs import Need
 from polars_imb.errors import InputError, listed
 
 _SEPARATORS = ",;\t|"
-_TITLE_LINES = 100
 _MISSING = ["", "na", "n/a", "#n/a", "null", "none", "nan", "\\n"]
 
 
-def read_delimited(path: Path, needs: Sequence[Need], partitions: Sequence[pl.Expr]) -> pl.DataFrame:
-    text, separator = _scan(path, needs)
+def read_delimited(
+    path: Path, needs: Sequence[Need], partitions: Sequence[pl.Expr], *, head_only: bool
+) -> pl.DataFrame:
+    text, separator = read_text(path, needs, head_only=head_only)
     table = text.with_columns(partitions)
     columns = table.collect_schema().names()
-    chosen = {alias: columns[at] for alias, at in positions(needs, columns).items()}
+    chosen = positions(needs, columns)
     needs = [need for need in needs if need.alias in chosen]
-    for column in chosen.values():
+    for column in (columns[at] for at in chosen.values()):
         if f"{column}_duplicated_0" in columns:
             raise InputError(f"{str(path)!r} has two columns named {column!r}. Rename one.")
-    rows = table.select(
-        **{alias: pl.nth(columns.index(column)) for alias, column in chosen.items()}
-    ).collect()
-    in_file = [alias for alias, column in chosen.items() if column in text.collect_schema()]
-    if in_file and rows.select(_blank(pl.col(in_file)).any()).item():
-        # Only a line with nothing in any column is no row at all.
-        rows = rows.filter(~text.select(_blank(pl.all())).collect().to_series())
+    rows = table.select(**{alias: pl.nth(at) for alias, at in chosen.items()}).collect()
     numbers = [rows[need.alias] for need in needs if need.kind == "number"]
     decimal_comma = separator == ";" and any(
         column.str.contains(",", literal=True).any() for column in numbers
@@ -38,29 +36,27 @@ def read_delimited(path: Path, needs: Sequence[Need], partitions: Sequence[pl.Ex
     return pl.DataFrame([_typed(rows[need.alias], need, decimal_comma) for need in needs])
 
 
-def read_text(path: Path, needs: Sequence[Need]) -> pl.LazyFrame:
-    """Every column, as it is written."""
-    return _scan(path, needs)[0].filter(~_blank(pl.all()))
+def read_text(path: Path, needs: Sequence[Need], *, head_only: bool) -> tuple[pl.LazyFrame, str]:
+    """Every column as it is written, and the separator."""
+    data = as_utf8(path, needs, head_only=head_only)
+    if not data.strip():
+        raise InputError(f"{str(path)!r} is empty.")
+    title_lines, separator = _header(data, needs)
+    text = pl.scan_csv(data, separator=separator, skip_lines=title_lines, infer_schema=False)
+    # Looking at every column also makes Polars refuse a row with too many fields, which it would else cut.
+    return text.clear() if head_only else text.filter(~_blank(pl.all())), separator
 
 
-def _scan(path: Path, needs: Sequence[Need]) -> tuple[pl.LazyFrame, str]:
-    title_lines, separator = _header(path, needs)
-    return pl.scan_csv(
-        path, separator=separator, skip_lines=title_lines, infer_schema=False, glob=False
-    ), separator
-
-
-def _header(path: Path, needs: Sequence[Need]) -> tuple[int, str]:
+def _header(data: bytes, needs: Sequence[Need]) -> tuple[int, str]:
     """The header is the first line to name the most wanted columns. That also tells its separator."""
     wanted = {folded(need.name) for need in needs}
-    lines = pl.scan_lines(path, glob=False, n_rows=_TITLE_LINES).collect().to_series()
-    if not len(lines):
-        raise InputError(f"{str(path)!r} is empty.")
+    lines = [line.decode() for line in islice(io.BytesIO(data), TITLE_LINES)]
 
     def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
-        line = lines[choice[0]].removeprefix("\ufeff").replace("\r", "")[: csv.field_size_limit()]
+        line = lines[choice[0]].replace("\r", "")[: csv.field_size_limit()]
         fields = next(csv.reader([line], delimiter=choice[1]))
-        return len(wanted & set(map(folded, fields))), -choice[0], len(fields)
+        # With no name to look for, a title is told by having fewer fields.
+        return len(wanted & set(map(folded, fields))) if wanted else len(fields), -choice[0], len(fields)
 
     return max(((number, separator) for number in range(len(lines)) for separator in _SEPARATORS), key=fit)
 

@@ -13,6 +13,7 @@ type Format = Literal["parquet", "csv", "ndjson", "ipc"]
 _FORMATS: frozendict[str, Format] = frozendict(
     parquet="parquet", pq="parquet", csv="csv", tsv="csv", txt="csv",
     ndjson="ndjson", jsonl="ndjson", arrow="ipc", ipc="ipc", feather="ipc",
+    xlsx="csv", xlsm="csv", xlsb="csv", xls="csv", ods="csv",  # workbooks are read as delimited text
 )  # fmt: skip
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

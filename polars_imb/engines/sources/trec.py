@@ -7,6 +7,7 @@ from typing import Any
 
 lazy import polars as pl
 
+from polars_imb.engines.sources.decoding import WORKBOOKS
 from polars_imb.engines.sources.files import format_of
 from polars_imb.errors import InputError, listed
 
@@ -27,15 +28,17 @@ def is_trec(source: Any, form: Form) -> bool:
     number."""
     if not isinstance(source, str | os.PathLike) or not (path := Path(source).expanduser()).is_file():
         return False
-    if format_of(path) != "csv":
+    if format_of(path) != "csv" or path.suffix.lower() in WORKBOOKS:
         return format_of(path) is None
     return _fields(_lines(path).head(1), form).drop_nulls().height > 0
 
 
-def read_trec(source: Any, form: Form, names: tuple[str, str, str]) -> pl.DataFrame:
+def read_trec(
+    source: Any, form: Form, names: tuple[str, str, str], *, head_only: bool = False
+) -> pl.DataFrame:
     """The query, the item and the value, under these names."""
     path = Path(source).expanduser()
-    rows = _fields(_lines(path), form)
+    rows = _fields(_lines(path).head(0) if head_only else _lines(path), form)
     if rows[form.value].has_nulls():
         wrong = _lines(path).collect().to_series().filter(rows[form.value].is_null())
         raise InputError(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from polars_imb.engines.sources.needs import Need
 from polars_imb.evaluation.estimates import Evaluator
 from polars_imb.evaluation.study import Asked, Study
 from polars_imb.evaluation.tasks.binary import BinaryTask
@@ -20,6 +21,13 @@ class Task(Protocol):
 
     @property
     def asked(self) -> Sequence[Asked]: ...
+
+    @property
+    def needs(self) -> Sequence[Need]:
+        """Of the source."""
+
+    def check_columns(self, source: Any) -> None:
+        """Checks that they exist and have fitting types, without reading a file's rows."""
 
     def open(self) -> AbstractContextManager[Evaluator]: ...
 

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from polars_imb.engines.protocol import Scores
+from polars_imb.engines.protocol import Engine, Scores
 from polars_imb.engines.sources.opening import Source
 from polars_imb.errors import InputError
+from polars_imb.evaluation.checks import OfOneTable
 from polars_imb.evaluation.estimates import Estimates, Evaluator
 from polars_imb.evaluation.estimators.tallies import estimate_binary
 from polars_imb.evaluation.scored import Scored
 from polars_imb.evaluation.study import Asked, Study, names
+from polars_imb.metrics.algebra import double, is_missing
 from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.defaults import DECISIONS, FOR_AMOUNTS, FOR_SCORES
 from polars_imb.metrics.request import checked_number
@@ -31,7 +33,7 @@ class Part:
     bins: object = None
 
 
-class BinaryTask:
+class BinaryTask(OfOneTable):
     def __init__(self, study: Study, source: Source) -> None:
         self._study, self._source, options = study, source, study.options
         self._scores, self._predictions = (
@@ -54,21 +56,36 @@ class BinaryTask:
         if options.prevalence is not None:
             checked_number("prevalence", options.prevalence)
         study.need("key", self._per)
+        self._labelled = any(part.kind != "column" for part in self.parts)
+        study.need("label", [study.label()] if self._labelled else [])
         for part in self.parts:
             study.need("label" if part.kind == "prediction" else "number", part.columns)
             study.need("number", (price.column for price in part.prices))
 
     @contextmanager
     def open(self) -> Iterator[Evaluator]:
-        with Scored.open(
-            self._study, self._source, labelled=any(part.kind != "column" for part in self.parts)
-        ) as table:
+        with Scored.open(self._study, self._source, labelled=self._labelled) as table:
+            parts = self._joined_parts(table.engine)
 
             def estimates(models: Sequence[int], grouping: Sequence[str]) -> Iterator[Estimates]:
-                for part, asked in self.parts.items():
+                for part, asked in parts.items():
                     yield self.estimate(self.read(table, part, models, grouping), part, asked)
 
             yield Evaluator(estimates, table.untyped)
+
+    def _joined_parts(self, engine: Engine) -> dict[Part, list[Asked]]:
+        """Prices keep metrics apart only where a missing one would drop rows from the others."""
+        joined: dict[Part, list[Asked]] = {}
+        for part, asked in self.parts.items():
+            columns = self._study.need("number", (price.column for price in part.prices))
+            whole = not any(
+                len(engine.distinct(each, 1, lambda x: is_missing(double(x)))) for each in columns
+            )
+            joined.setdefault(replace(part, prices=frozenset()) if whole else part, []).extend(asked)
+        return {
+            replace(part, prices=frozenset(price for each in asked for price in each.request.prices)): asked
+            for part, asked in joined.items()
+        }
 
     def read(self, table: Scored, part: Part, models: Sequence[int], grouping: Sequence[str]) -> Scored:
         chosen, prevalence = [part.columns[model] for model in models], self._study.options.prevalence

@@ -9,7 +9,7 @@ from typing import Literal
 from polars_imb.engines.protocol import Classes, Reading, Scores
 from polars_imb.engines.sources.opening import Source
 from polars_imb.errors import InputError
-from polars_imb.evaluation.checks import CheckedColumns
+from polars_imb.evaluation.checks import CheckedColumns, OfOneTable
 from polars_imb.evaluation.estimates import Estimates, Evaluator, counts_of
 from polars_imb.evaluation.estimators.class_counts import Members, estimate_class_counts
 from polars_imb.evaluation.estimators.means import estimate_means
@@ -29,7 +29,7 @@ from polars_imb.metrics.statistics import Records
 type Part = tuple[Literal["decisions", "probabilities", "one_vs_rest", "pooled"], float | None]
 
 
-class ClassesTask:
+class ClassesTask(OfOneTable):
     def __init__(self, study: Study, source: Source) -> None:
         self._study, self._source = study, source
         self._label, self._models = read_class_options(study)

@@ -12,11 +12,12 @@ lazy import polars as pl
 from polars_imb.engines.in_memory.engine import InMemoryEngine
 from polars_imb.engines.protocol import Classes, Scores
 from polars_imb.engines.sources import trec
+from polars_imb.engines.sources.faults import naming_unreadable_input
 from polars_imb.engines.sources.names import folded
 from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.opening import Source, naming_unreadable_input, open_source, read_source
+from polars_imb.engines.sources.opening import Source, open_source, read_source
 from polars_imb.errors import InputError, listed
-from polars_imb.evaluation.checks import CheckedColumns, check_types
+from polars_imb.evaluation.checks import CheckedColumns, check_head, check_types
 from polars_imb.evaluation.estimates import Estimates, Evaluator
 from polars_imb.evaluation.estimators.means import estimate_means
 from polars_imb.evaluation.study import Asked, Study, names
@@ -59,6 +60,34 @@ class RankingTask:
             [need for need in study.needs.all if need.alias not in self._copies],
         )
         self._untyped: set[str] = set()
+
+    @property
+    def needs(self) -> Sequence[Need]:
+        return self._needs_of_run([replace(need, optional=True) for need in self._layout.attributes])
+
+    def check_columns(self, source: Any) -> None:
+        options, layout, left = self._study.options, self._layout, [*self._layout.attributes]
+        qrels = (
+            None
+            if options.qrels is None
+            else self._unless_trec(options.qrels, trec.QRELS, layout.grade.name, head_only=True)
+        )
+        for table, needs in ((options.queries, layout.query), (qrels, [*layout.ids, layout.grade])):
+            if table is not None:
+                found = check_head(table, [*needs, *(replace(need, optional=True) for need in left)])
+                left = [need for need in left if need.alias not in found]
+        for run in _runs(source).values():
+            check_head(self._as_table(run, head_only=True), self._needs_of_run(left), options.where)
+
+    def _needs_of_run(self, attributes: Sequence[Need]) -> list[Need]:
+        scores = [Need(name, "number", f"order{at}") for at, name in enumerate(self._scores)]
+        graded = [self._layout.grade] if self._study.options.qrels is None else []
+        return [*scores, *self._layout.ids, *attributes, *graded]
+
+    def _as_table(self, run: Source, *, head_only: bool = False) -> Source:
+        return self._unless_trec(
+            run, trec.RANKS if self._study.options.rank else trec.RUN, self._scores[0], head_only=head_only
+        )
 
     @contextmanager
     def open(self) -> Iterator[Evaluator]:
@@ -115,17 +144,17 @@ class RankingTask:
         self, first: int, source: Source, qrels: pl.DataFrame | None, wanted: Sequence[Need]
     ) -> pl.DataFrame:
         options, layout = self._study.options, self._layout
-        scores = [Need(name, "number", f"order{at}") for at, name in enumerate(self._scores)]
-        needs = [*layout.ids, *scores, *wanted, *([layout.grade] if qrels is None else [])]
-        source = self._unless_trec(source, trec.RANKS if options.rank else trec.RUN, self._scores[0])
-        with open_source(source, needs, options.engine, options.where) as opened:
+        needs = self._needs_of_run(wanted)
+        with open_source(self._as_table(source), needs, options.engine, options.where) as opened:
             self._untyped |= opened.untyped
             items = opened.engine
             check_types(items, needs)
             check_ids(items, layout.ids, "the run", unique=layout.item is not None)
             items = items if qrels is None else with_judgments(items, qrels, layout)
             negated = options.rank is not None or not options.higher_is_positive
-            read = {first + at: Scores(need.alias, negated) for at, need in enumerate(scores)}
+            read = {
+                first + at: Scores(need.alias, negated) for at, need in enumerate(needs[: len(self._scores)])
+            }
             found = per_query(items, layout, read, self.asked, ties_by_item=options.convention == "trec")
         judged = pl.col("grade").is_not_null()
         for model in read:
@@ -146,13 +175,13 @@ class RankingTask:
         check_ids(InMemoryEngine(frame), [need for need in needs if need.kind == "key"], name, unique=True)
         return frame
 
-    def _unless_trec(self, source: Source, form: trec.Form, value: str) -> Source:
+    def _unless_trec(self, source: Source, form: trec.Form, value: str, *, head_only: bool = False) -> Source:
         layout = self._layout
         with naming_unreadable_input():
             if not trec.is_trec(source, form):
                 return source
             item = layout.item.name if layout.item else "item"
-            return trec.read_trec(source, form, (layout.query[0].name, item, value))
+            return trec.read_trec(source, form, (layout.query[0].name, item, value), head_only=head_only)
 
 
 def _runs(source: Any) -> dict[str, Source]:

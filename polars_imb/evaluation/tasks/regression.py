@@ -7,7 +7,7 @@ from dataclasses import replace
 from polars_imb.engines.protocol import Engine, Outputs, Scores
 from polars_imb.engines.sources.opening import Source
 from polars_imb.errors import InputError
-from polars_imb.evaluation.checks import CheckedColumns
+from polars_imb.evaluation.checks import CheckedColumns, OfOneTable
 from polars_imb.evaluation.estimates import Estimates, Evaluator
 from polars_imb.evaluation.estimators.means import estimate_means
 from polars_imb.evaluation.estimators.tallies import estimate_binary
@@ -19,7 +19,7 @@ from polars_imb.metrics.regression import Errors, error_size, mape_near_zero
 from polars_imb.metrics.statistics import Records
 
 
-class RegressionTask:
+class RegressionTask(OfOneTable):
     def __init__(self, study: Study, source: Source) -> None:
         self._study, self._source = study, source
         self.models = names("prediction", study.options.prediction)

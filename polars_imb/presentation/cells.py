@@ -1,11 +1,19 @@
 """Results as short texts, for people to read in a terminal or in Markdown."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+
+WHOLE = "All rows"
+PASSED, TOO_LITTLE, FAILED = "pass", "too little data", "fail"
+
+
+def worst_status(statuses: Iterable[str | None]) -> str:
+    seen = set(statuses)
+    return next((each for each in (FAILED, TOO_LITTLE) if each in seen), PASSED)
 
 
 def visible(value: object) -> str:
@@ -14,14 +22,16 @@ def visible(value: object) -> str:
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
-def number(value: float | None, *, signed: bool = False, resolution: float = math.inf) -> str:
-    """Four significant digits, or as many as it takes to show a difference of `resolution`."""
+def number(
+    value: float | None, *, signed: bool = False, resolution: float = math.inf, digits: int = 4
+) -> str:
+    """So many significant digits, or as many as it takes to show a difference of `resolution`."""
     if value is None:
         return "-"
     sign = "+" if signed else ""
     if value == 0 or not 1e-5 <= abs(value) < 1e15:
         return f"{value:{sign if value else ''}.4g}"
-    places = 3 - math.floor(math.log10(abs(value)))
+    places = digits - 1 - math.floor(math.log10(abs(value)))
     if 0 < resolution < math.inf:
         places = min(max(places, -math.floor(math.log10(resolution))), places + 5)
     return f"{value:{sign},.{max(places, 0)}f}"
@@ -33,6 +43,9 @@ class Line:
     model: str
     counts: str
     cells: dict[str, str]  # by heading; an empty text is nothing to show
+
+    def flat(self) -> dict[str, str]:
+        return {"Segment": self.segment, "Model": self.model, **self.cells, "Rows": self.counts}
 
 
 def lines_of(table: pl.DataFrame, confidence: float) -> Iterator[Line]:
@@ -55,10 +68,21 @@ def plain(value: object) -> str:
     return "" if value is None else visible(value)
 
 
+def p_value(p: float | None) -> str:
+    return "" if p is None else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+
+
+def grouped_keys(keys: list[str], grouping: str) -> list[str]:
+    """Those of a result's key columns that one grouping uses, in its order."""
+    places = {
+        key: max(f",{grouping},".find(f",{name},") for name in (key, key.removeprefix("by_"))) for key in keys
+    }
+    return sorted((key for key in keys if places[key] >= 0), key=places.__getitem__)
+
+
 def segment_name(row: dict[str, Any], keys: list[str]) -> str:
-    grouped = f",{row['grouping']},"
-    named = [key for key in keys if f",{key}," in grouped or f",{key.removeprefix('by_')}," in grouped]
-    return ", ".join(f"{visible(key)} = {visible(row[key])}" for key in named) or "All rows"
+    named = grouped_keys(keys, row["grouping"])
+    return ", ".join(f"{visible(key)} = {visible(row[key])}" for key in named) or WHOLE
 
 
 def counts(row: dict[str, Any]) -> str:
@@ -80,8 +104,7 @@ def described(row: dict[str, Any], confidence: float, support: dict[str, str]) -
     cells["Difference" if compared else "Estimate"] = shown("difference" if compared else "estimate")
     cells[f"{confidence * 100:g}% interval"] = f"{shown('lower')} to {shown('upper')}" if known else ""
     if compared:
-        p = row["p_adjusted"]
-        cells["Holm p"] = "" if p is None else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+        cells["Holm p"] = p_value(row["p_adjusted"])
         cells["Verdict"] = row["verdict"] or ""
     else:
         cells["Threshold"] = "" if row["threshold"] is None else f"{row['threshold']:.6g}"
