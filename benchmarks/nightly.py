@@ -59,7 +59,7 @@ def _estimates(rows: pd.DataFrame, model: str) -> list[float]:
 def _script() -> list[float]:
     data = Path(_folder().name, "data")
     rows, charged = (
-        pd.read_parquet(data / "scores").drop(columns="date"),
+        pd.read_parquet(data / "scores", partitioning=None).drop(columns="date"),
         pd.read_csv(data / "chargebacks.csv"),
     )
     rows["day"] = rows["ts"].dt.tz_convert("Europe/Berlin").dt.normalize()

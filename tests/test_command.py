@@ -110,11 +110,16 @@ def test_metrics_lists_them_all(capsys):
     assert listed >= METRICS.keys()
 
 
+def test_the_demo_prints_a_table_and_writes_a_report(tmp_path, capsys):
+    assert main(["demo", "--rows=20000"]) == 0
+    assert "channel = web" in capsys.readouterr().out
+    assert "challenger" in (tmp_path / "polars-imb-demo.html").read_text()
+
+
 def test_progress_shows_at_a_terminal_only():
-    demo, environment = (
-        [*PROGRAM, "demo", "--rows", "20000", "--format", "json"],
-        os.environ | {"TERM": "xterm"},
-    )
+    FRAME.write_parquet("a.parquet")
+    demo = [*PROGRAM, "evaluate", "a.parquet", "--label=y", "--score=a", "--format=json"]
+    environment = os.environ | {"TERM": "xterm"}
     screen, terminal = pty.openpty()
     watched = subprocess.run(demo, stdout=subprocess.PIPE, stderr=terminal, env=environment, check=True)
     piped = subprocess.run(demo, capture_output=True, env=environment, check=True)

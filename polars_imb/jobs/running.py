@@ -62,12 +62,15 @@ def run_job(path: str | os.PathLike[str], as_of: str | datetime.date | None, *, 
         results = pl.concat(tables)
         status = worst_status(results["status"])
         summary = summary_of(job.name, sections)
-        contents = {"summary": summary} | ({"report": page.html(job.name, sections)} if job.report else {})
+        # The report comes last, so that a fault in drawing it loses no result.
         for name, output in outputs.items():
             output.parent.mkdir(parents=True, exist_ok=True)
-            history.store(output, results) if name == "history" else replace_file(
-                output, contents[name].encode()
-            )
+            if name == "history":
+                history.store(output, results)
+            else:
+                replace_file(
+                    output, (summary if name == "summary" else page.html(job.name, sections)).encode()
+                )
             log.info("wrote %s to %r", name, getattr(job, name))
     log.log(logging.INFO if status == "pass" else logging.WARNING, "job %r: %s", job.name, status)
     return JobResult(status, results, summary)

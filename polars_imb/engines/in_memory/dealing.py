@@ -15,6 +15,8 @@ from polars_imb.engines.in_memory.threads import in_slices
 from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.statistics import Price
 
+_WORTH_SUMMING = 1_000_000  # rows; from here, later steps gain more than summing equal entries costs
+
 
 def make_blocks(
     rows: pl.DataFrame,
@@ -105,9 +107,19 @@ def _entries(
         len(bins), lambda part: np.subtract(len(tops) - 1, tops.searchsorted(scores[part]), out=bins[part])
     )
     terms = [term if weight is None else term * weight for term in _terms(sampling, positive, scores)]
-    return Entries(
-        block, positive, bins, np.ones(len(bins)) if weight is None else weight, terms, worth, tops[::-1]
+    mass, blocks = np.ones(len(bins)) if weight is None else weight, int(block.max()) + 1
+    if len(bins) < _WORTH_SUMMING:
+        return Entries(block, positive, bins, mass, terms, worth, tops[::-1])
+    cell = bins
+    in_slices(
+        len(cell),
+        lambda part: np.add((cell[part] * 2 + positive[part]) * blocks, block[part], out=cell[part]),
     )
+    filled = np.flatnonzero(mass := np.bincount(cell, mass))
+    terms = [np.bincount(cell, term)[filled] for term in terms]
+    worth = {price: np.bincount(cell, each)[filled] for price, each in worth.items()}
+    side, block = np.divmod(filled, blocks)
+    return Entries(block, side % 2 == 1, side // 2, mass[filled], terms, worth, tops[::-1])
 
 
 def _terms(sampling: Sampling, positive: Any, scores: Floats) -> list[Floats]:

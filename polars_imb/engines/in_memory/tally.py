@@ -79,7 +79,8 @@ def _near_cuts(weight: NDArray[np.float64] | None, bounds: Positions, tops: Sequ
     else:
         totals = np.add.reduceat(weight, bounds[:-1])
         # As shares of each segment, so that a heavy segment does not swamp the light ones after it.
-        running = np.cumsum(weight / np.repeat(totals, np.diff(bounds)))
+        running = np.divide(weight, totals if len(totals) == 1 else np.repeat(totals, np.diff(bounds)))
+        np.cumsum(running, out=running)
         before = np.append(0, running[bounds[1:-1] - 1])
         found = [np.searchsorted(running, before + cut.reach(totals) / totals) for cut in tops]
     # The neighbours too: the formula decides which side of a rounding error the cut is on.
