@@ -454,6 +454,16 @@ CREATE OR REPLACE MACRO imb.lift(label, score, threshold := NULL, weight := NULL
 COMMENT ON MACRO imb.lift IS
     'Precision as a multiple of prevalence. Without a threshold, score holds hard predictions.';
 
+CREATE OR REPLACE MACRO imb.diagnostic_odds_ratio(label, score, threshold := NULL, weight := NULL,
+        positive := NULL) AS
+    CASE
+        WHEN NOT imb._labels_ok(label, positive) THEN NULL
+        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos * c.true_neg / nullif(c.false_pos * c.false_neg, 0) END)[1]
+    END;
+COMMENT ON MACRO imb.diagnostic_odds_ratio IS
+    'The odds that a positive is flagged, over the odds that a negative is. Without a threshold, score holds hard predictions.';
+
 CREATE OR REPLACE MACRO imb.flag_rate(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
@@ -1579,6 +1589,23 @@ CREATE OR REPLACE MACRO imb.lift(source, label, score, threshold := NULL, k := N
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.lift IS
     'Precision as a multiple of prevalence. Give one cut. Without any, score holds hard predictions.';
+
+CREATE OR REPLACE MACRO imb.diagnostic_odds_ratio(source, label, score, threshold := NULL, k := NULL,
+        fraction := NULL, "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL,
+        positive := NULL, "by" := {}) AS TABLE
+    SELECT
+        segment_keys.*,
+        true_pos * true_neg / nullif(false_pos * false_neg, 0) AS estimate,
+        cut_score AS threshold,
+        n,
+        positives,
+        dropped
+    FROM imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction, "precision", recall, fpr, best, 
+        pos_above * imb._rest(all_neg, neg_above) / nullif(neg_above * imb._rest(all_pos, pos_above), 0), 
+        all_pos * 0 * all_neg / nullif(all_neg * 0 * all_pos, 0))
+    ORDER BY segment_keys;
+COMMENT ON MACRO TABLE imb.diagnostic_odds_ratio IS
+    'The odds that a positive is flagged, over the odds that a negative is. Give one cut. Without any, score holds hard predictions.';
 
 CREATE OR REPLACE MACRO imb.flag_rate(source, label, score, threshold := NULL, k := NULL, fraction := NULL,
         "precision" := NULL, recall := NULL, fpr := NULL, best := false, weight := NULL, positive := NULL,

@@ -2,9 +2,17 @@ import os
 
 import duckdb
 import pytest
+import threadpoolctl
 import ways
 
 import polars_imb as imb
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_core_each():
+    """Workers fill the cores, so BLAS's own threads would only wait."""
+    with threadpoolctl.threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.fixture(params=ways.WAYS)

@@ -84,6 +84,9 @@ CASES = {
     "miscalibration": lambda y, s, w: _scores(sk.brier_score_loss)(y, s, w) - _recalibrated(y, s, w),
     "discrimination": lambda y, s, w: _recalibrated(y, s * 0, w) - _recalibrated(y, s, w),
     "uncertainty": lambda y, s, w: _recalibrated(y, s * 0, w),
+    "diagnostic_odds_ratio@threshold=0.5": lambda *rows: np.divide(
+        *_flags(sk.class_likelihood_ratios)(*rows)
+    ),
     "jaccard@threshold=0.5": _flags(sk.jaccard_score),
     "mcc@threshold=0.5": _flags(sk.matthews_corrcoef),
     "g_mean@threshold=0.5": lambda *rows: scipy.stats.gmean([_recall(*rows), _specificity(*rows)]),

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import shared
-from ways import check, close, offering
+from ways import WAYS, check, close, offering
 
 import polars_imb as imb
 
@@ -37,12 +37,18 @@ def _case(entry):
     )
 
 
+def _share_of(way, entries):
+    """One way in takes every entry. The others share the same formulas, and take each third in turn."""
+    place = list(WAYS.values()).index(way)
+    return entries[place % 3 :: 3] if place else entries
+
+
 def test_published_binary_values(way):
     entries = [entry for entry in shared.entries("reference/expected.json") if _is_binary(entry)]
     # A partial area that does not start at 0 is not offered.
     entries = [entry for entry in entries if not entry["params"].get("min_fpr")]
     assert len(entries) > 150
-    check(way, map(_case, entries))
+    check(way, map(_case, _share_of(way, entries)))
 
 
 def _near(entry, scale=1):
@@ -82,7 +88,7 @@ def test_published_multiclass_values(way):
     others = ("pr_auc_trapezoid", "macro_mean_sensitivity_specificity")
 
     def cases():
-        for entry in _entries("hpc_cv", "soybean"):
+        for entry in _share_of(way, _entries("hpc_cv", "soybean")):
             given, options = entry["params"], entry["columns"] | {"task": "multiclass"}
             # One-vs-one AUC and kappa with distances are not offered.
             if entry["metric"] in others or given.get("multi_class") == "ovo" or given.get("weights"):

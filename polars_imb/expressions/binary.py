@@ -13,6 +13,7 @@ __all__ = [
     "balanced_accuracy",
     "brier",
     "cost",
+    "diagnostic_odds_ratio",
     "f1",
     "fbeta",
     "flag_rate",
@@ -563,6 +564,28 @@ def lift(
     cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
     """
     return expression("lift", **locals())
+
+
+def diagnostic_odds_ratio(
+    label: Column,
+    score: Column,
+    *,
+    threshold: float | None = None,
+    k: float | None = None,
+    fraction: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    fpr: float | None = None,
+    best: bool = False,
+    weight: Column | None = None,
+    positive: Label | None = None,
+) -> pl.Expr:
+    """The odds that a positive is flagged, over the odds that a negative is.
+
+    Give one cut: a `threshold`, the top `k` or `fraction`, a floor on `precision` or `recall`, a
+    cap on `fpr`, or `best`. Without a cut, `score` holds hard predictions.
+    """
+    return expression("diagnostic_odds_ratio", **locals())
 
 
 def flag_rate(

@@ -127,6 +127,12 @@ def lift(c: Confusion) -> Value:
     return ratio(c.tp * c.total, c.flagged * c.positives)
 
 
+@metric("confusion", "higher", NON_NEGATIVE, undefined="no false positives, or no false negatives")
+def diagnostic_odds_ratio(c: Confusion) -> Value:
+    """The odds that a positive is flagged, over the odds that a negative is."""
+    return ratio(c.tp * c.tn, c.fp * c.fn)
+
+
 @metric("confusion", None, analytic="wilson")
 def flag_rate(c: Confusion) -> Value:
     """The share of rows that are flagged."""

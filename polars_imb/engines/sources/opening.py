@@ -19,9 +19,9 @@ from polars_imb.engines.sources.files import Files, find_files
 from polars_imb.engines.sources.names import positions
 from polars_imb.engines.sources.needs import Need
 from polars_imb.engines.sources.scanning import needed, scan_files, untyped_in
-from polars_imb.engines.sql.engine import DuckDBEngine, as_arrow
 from polars_imb.errors import InputError
 from polars_imb.metrics.sql_value import literal
+lazy from polars_imb.engines.sql.engine import DuckDBEngine, as_arrow
 
 
 class ArrowStream(Protocol):
