@@ -3306,6 +3306,7 @@ COMMENT ON MACRO TABLE imb.ranking_roc_auc IS
 
 CREATE OR REPLACE MACRO imb._class_key(name) AS
     nullif(nullif(CASE
+        WHEN name IN ('-0', '-0.0') THEN '0'
         WHEN contains(name, '.0') THEN regexp_replace(lower(imb._trimmed(name)), '^(-?\d+)\.0$', '\1')
         ELSE lower(imb._trimmed(name))
     END, ''), 'nan');

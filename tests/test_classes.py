@@ -138,6 +138,8 @@ def test_tied_scores_share_their_row(way):
 def test_codes_that_look_like_numbers_stay_apart(way):
     frame = pl.DataFrame({"y": ["007", "1.10", "3", "7"], "guess": ["7", "1.1", "3.0", "7"]})
     check(way, [(frame, "accuracy", {"task": "multiclass", "label": "y", "prediction": "guess"}, [0.5])])
+    rounded = pl.DataFrame({"y": [0, 0, 1], "guess": [-0.0, 0.0, 1.0]})
+    check(way, [(rounded, "accuracy", {"task": "multiclass", "label": "y", "prediction": "guess"}, [1])])
 
 
 @all_but_aggregates

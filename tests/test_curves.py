@@ -160,6 +160,7 @@ def test_psi_with_frozen_edges_and_missing_scores(engine):
         ("a", close((new - old) @ np.log(new / old)), 4, 5),
         ("b", None, 4, 0),
     ]
+    assert found["n_in_new_segments"].to_list() == [1, 1]
     detail = imb.psi(
         before, after, score="score", edges=[3], detail=True, current_where="g = 'a'", engine=engine
     )

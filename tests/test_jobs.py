@@ -117,6 +117,33 @@ def test_late_labels(job, tmp_path):
         imb.run(job(TIME + LATE), as_of="2026-03-10")
 
 
+def test_a_quiet_window_is_no_error_but_listed_negatives_are(job, tmp_path):
+    ROWS.filter("y", day=3).select("id", "y").write_csv(tmp_path / "labels.csv")
+    assert estimates(imb.run(job(TIME + LATE), as_of="2026-03-10"))["positives"].sum() == 0
+    ROWS.select("id", "y").write_csv(tmp_path / "labels.csv")
+    with pytest.raises(imb.InputError, match="holds others too"):
+        imb.run(job(TIME + LATE), as_of="2026-03-10")
+
+
+def test_a_period_without_rows_does_not_pass_or_erase_its_history(job, tmp_path):
+    path = job(TIME + '[[evaluation.gate]]\nmetric = "roc_auc"\nby = "period"\nat_least = 0.5')
+    assert imb.run(path, as_of="2026-03-09").status == "pass"
+    ROWS.filter(pl.col("day") != 6).write_parquet(tmp_path / "scores.parquet")
+    result = imb.run(path, as_of="2026-03-10")
+    assert (result.status, "Periods with no rows" in result.summary) == ("too little data", True)
+    assert (
+        pl.read_parquet(tmp_path / "history.parquet")
+        .filter(kind="estimate", period=datetime.date(2026, 3, 6))
+        .height
+        == 2
+    )
+
+
+def test_a_gate_holds_for_every_repeat(job):
+    result = imb.run(job('repeat = "g"\n[[evaluation.gate]]\nmetric = "roc_auc"\nat_least = 0.99'))
+    assert result.gates["status"].to_list() == ["fail"] * 4
+
+
 def test_a_table_of_both_classes(job, tmp_path):
     path, labels = (
         job('[evaluation.labels]\nsource = "labels.csv"\nkey = "id"'),

@@ -178,6 +178,22 @@ def test_queries_that_one_side_lacks(engine):
     ]
 
 
+def test_a_filter_or_a_weight_does_not_change_which_queries_score_zero(engine):
+    frame = pl.DataFrame(
+        {"query": [1, 2], "item": "x", "grade": 1, "score": 0.5, "locale": ["de", "fr"], "w": 1}
+    )
+    run, qrels = frame.drop("grade"), frame["query", "item", "grade"]
+    options = {"task": "ranking", "metrics": "mrr", "interval": None, "engine": engine}
+    for where, more in [
+        ("locale = 'de'", {}),
+        ("query = 1", {}),
+        ("w = 2", {"queries": frame.select("query", w=3 - pl.col("query"))}),
+    ]:
+        assert imb.evaluate(run, qrels=qrels, where=where, **options | more)["estimate", "n"].row(0) == (1, 1)
+    with pytest.raises(imb.InputError, match="'w' is unknown for judged queries without results"):
+        imb.evaluate(run.head(1), qrels=qrels, weight="w", **options)
+
+
 def test_bad_input_names_its_cause(engine):
     frame = items(7, queries=4, size=4)
     run, qrels = split(frame)
@@ -187,6 +203,8 @@ def test_bad_input_names_its_cause(engine):
         (run, {"qrels": qrels.with_columns(pl.col("query") + 100)}, "has both results and grades"),
         (run, {"qrels": qrels.cast({"query": pl.Float64})}, "Cast them to one type"),
         (frame.with_columns(pl.col("query").replace(0, None)), {}, "missing ids"),
+        (frame.clear(), {}, "table is empty"),
+        (frame, {"where": "g = 7"}, "None of the 16 rows meets the filter"),
         (frame, {"by": "item"}, "one value for each query"),
         (frame, {"metrics": "ndcg@2.5"}, "whole number"),
         (frame, {"metrics": "ndcg@1%"}, "which is a rank"),

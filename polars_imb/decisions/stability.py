@@ -47,6 +47,14 @@ def psi(source: Source, options: StabilityOptions) -> pl.DataFrame:
         parts, segment = (new - old) * np.log(new / old), np.arange(len(edges))
         if not options.detail:
             counts = {"reference_n": before[1].sum(axis=1), "n": after[1].sum(axis=1)}
+            everyone = int(
+                replace(now, grouping=[])
+                .reads(models=())
+                .sums(n=lambda rows: 1 / rows.weight)["n"]
+                .round()
+                .item()
+            )
+            counts["n_in_new_segments"] = everyone - counts["n"].sum()
             return pl.DataFrame({"segment": segment, "psi": parts.sum(axis=1), **counts}, nan_to_null=True)
         columns = {
             "segment": np.broadcast_to(segment[:, None], parts.shape),

@@ -29,7 +29,13 @@ def word(label: pl.Expr) -> pl.Expr:
 
 def class_key(label: pl.Expr) -> pl.Expr:
     """Like `word`, among many classes, where codes such as 007 and 7 or 1.1 and 1.10 must stay apart."""
-    text = label.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(*WHOLE_FLOAT)
+    text = (
+        label.cast(pl.String)
+        .str.strip_chars()
+        .str.to_lowercase()
+        .str.replace(*WHOLE_FLOAT)
+        .replace("-0", "0")
+    )
     return pl.when((text != "") & (text != "nan")).then(text)
 
 

@@ -21,7 +21,11 @@ def check_types(engine: Engine, needs: Iterable[Need]) -> None:
     for need in (need for need in needs if need.alias in engine.schema):
         dtype = engine.schema[need.alias]
         if need.kind == "number" and not (dtype.is_numeric() or dtype in {pl.Boolean, pl.Null}):
-            found = "" if dtype.is_nested() else f": {listed(engine.distinct(need.alias, 3))}"
+            found = (
+                ""
+                if dtype.is_nested() or dtype == pl.Duration
+                else f": {listed(engine.distinct(need.alias, 3))}"
+            )
             raise InputError(f"Column {need.name!r} must hold numbers, but holds {dtype}{found}. Cast it.")
         if need.kind == "key" and (dtype.is_nested() or dtype == pl.Object):
             raise InputError(
@@ -123,7 +127,9 @@ class CheckedColumns:
         if view.counts["n"].sum():
             return f"No row is usable: every weight in {self._study.options.weight!r} is 0."
         if not (rows := view.counts["dropped"].sum()):
-            return "No row is usable: the table is empty."
+            return "No row is usable: the table is empty" + (
+                "." if self._study.options.where is None else " once it is filtered."
+            )
         used = {each.column for each in (reading.label, *reading.models) if each} | {reading.weight}
         needs = [need for need in self._study.needs.all if need.kind != "key"]
         names = [need.name for need in needs if need.alias in used or reading.identity]

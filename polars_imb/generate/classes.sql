@@ -1,5 +1,6 @@
 CREATE OR REPLACE MACRO imb._class_key(name) AS
     nullif(nullif(CASE
+        WHEN name IN ('-0', '-0.0') THEN '0'
         WHEN contains(name, '.0') THEN regexp_replace(lower(imb._trimmed(name)), '$whole_float', '\1')
         ELSE lower(imb._trimmed(name))
     END, ''), 'nan');

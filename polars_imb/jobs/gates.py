@@ -1,5 +1,6 @@
 """Whether results meet the limits that a job fixes beforehand."""
 
+import datetime
 import math
 from collections.abc import Sequence
 
@@ -25,7 +26,11 @@ def described(gate: Gate) -> str:
 
 
 def judge(
-    gate: Gate, grouping: Sequence[str], results: pl.DataFrame, earlier: pl.DataFrame | None
+    gate: Gate,
+    grouping: Sequence[str],
+    results: pl.DataFrame,
+    earlier: pl.DataFrame | None,
+    empty_periods: Sequence[datetime.date],
 ) -> pl.DataFrame:
     """A row for each segment and model. `results` and `earlier` are in the history's form."""
     rows = results.filter(
@@ -87,13 +92,14 @@ def judge(
         status=status,
         note=lacking,
     )
-    if judged.is_empty():  # nothing to judge is no pass
-        judged = results.head(1).select(
-            "evaluation",
-            scope=pl.lit("window"),
-            kind=pl.lit("gate"),
-            gate=pl.lit(gate.name or described(gate)),
-            status=pl.lit(TOO_LITTLE),
-            note=pl.lit("no results"),
-        )
-    return judged.drop("before", "runs", strict=False)
+    # Nothing to judge is no pass.
+    gaps = [*empty_periods] if "period" in grouping else []
+    unjudged = pl.DataFrame({"period": gaps or [None] * judged.is_empty()}, {"period": pl.Date}).with_columns(
+        evaluation=pl.lit(results["evaluation"][0]),
+        scope=pl.lit("window"),
+        kind=pl.lit("gate"),
+        gate=pl.lit(gate.name or described(gate)),
+        status=pl.lit(TOO_LITTLE),
+        note=pl.lit("no rows"),
+    )
+    return pl.concat([judged.drop("before", "runs", strict=False), unjudged], how="diagonal")

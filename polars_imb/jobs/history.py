@@ -68,7 +68,10 @@ def read_history(path: Path) -> pl.DataFrame:
 
 def store(path: Path, rows: pl.DataFrame) -> None:
     """Replaces the periods that these rows are of, and the window of their day."""
-    own, day = ["job", "evaluation", "scope", "day"], pl.coalesce("period", "as_of").alias("day")
+    own, day = (
+        ["job", "evaluation", "scope", "day"],
+        pl.when(scope="period").then("period").otherwise("as_of").alias("day"),
+    )
     with filelock.FileLock(path.resolve().with_name(f".{path.name}.lock"), timeout=_WAIT):
         remove_unfinished(path)
         stored = read_history(path).with_columns(day)

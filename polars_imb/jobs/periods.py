@@ -37,6 +37,11 @@ class Window:
             )
         return cls(time, local, start, days[1], days[0])
 
+    @property
+    def starts(self) -> pl.Series:
+        """Of every period, and then the end."""
+        return pl.date_range(self.start, self.end, _EVERY[self.time.period], eager=True)
+
     def stored(self, moment: datetime.date, dtype: pl.DataType, name: str) -> pl.Expr:
         """A local day's start, or a time, as the column would store it. Files can then skip rows by it."""
         if not isinstance(moment, datetime.datetime):
@@ -55,7 +60,7 @@ class Window:
 
     def period_of(self, column: str, dtype: pl.DataType, name: str) -> pl.Expr:
         """By a search among the periods' starts, which is far quicker than converting every time."""
-        starts = pl.date_range(self.start, self.end, _EVERY[self.time.period], eager=True)
+        starts = self.starts
         stored = pl.select(pl.concat([self.stored(day, dtype, name) for day in starts])).to_series()
 
         def search(times: pl.Series) -> pl.Series:

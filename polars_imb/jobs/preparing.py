@@ -10,10 +10,10 @@ from polars_imb.engines.sources import filters
 from polars_imb.engines.sources.names import folded, typed_keys
 from polars_imb.engines.sources.needs import Need
 from polars_imb.engines.sources.opening import scan_source
-from polars_imb.errors import InputError, listed
+from polars_imb.errors import InputError
 from polars_imb.evaluation.study import names
 from polars_imb.jobs.file import Evaluation
-from polars_imb.jobs.labels import known_labels, with_labels
+from polars_imb.jobs.labels import check_match, known_labels, with_labels
 from polars_imb.jobs.periods import Window, with_times
 from polars_imb.jobs.places import Places
 from polars_imb.reporting.sections import Coverage
@@ -34,6 +34,10 @@ def prepare(
     time, labels, where = evaluation.time, evaluation.labels, evaluation.options.get("where")
     if not isinstance(evaluation.source, str):
         raise InputError("Time and labels need one source, not several runs.")
+    if time and evaluation.options.get("qrels") and evaluation.options.get("missing_queries") != "skip":
+        raise InputError(
+            'With time, judged queries of other periods would score 0. Set missing_queries = "skip".'
+        )
     window = Window.of(time, as_of, (labels and labels.maturity_days) or 0) if time else None
     # One column may be needed as a key and as a value, and is then read as the value.
     by_name = {folded(need.name): need for need in sorted(wanted, key=lambda need: need.kind != "key")}
@@ -48,26 +52,15 @@ def prepare(
     rows, untyped = scan_source(
         places.source(evaluation.source), needs + (filters.needs_of(where) if where else []), head_only=check
     )
+    everything = rows
     if window:
         rows = _within(with_times(rows, "when", window.time.column, window.time.format), window)
-    known = None
     if labels and label:
         known = known_labels(labels, places.source(labels.source), keys, label, window, check=check)
+        check_match(rows, everything, known, keys)
         rows = with_labels(rows, known, keys, label, positives_only=labels.positives_only)
     table = rows.drop([key.alias for key in keys]).collect()
     read = table.height
-    if (
-        labels
-        and label
-        and known is not None
-        and known.height
-        and read
-        and not _any_label(table[label.alias], labels.positives_only)
-    ):
-        raise InputError(
-            f"None of the {known.height:,} labels matches a row by {listed(key.name for key in keys)}. "
-            f"Their keys look like {listed(known.head(3).drop(label.alias).rows())}."
-        )
     table = filters.filtered(table, where, untyped) if where and not check else table
     coverage = Coverage(read=read, filtered=read - table.height)
     if window:
@@ -83,6 +76,10 @@ def prepare(
             immature_periods=waiting[PERIOD].n_unique(),
         )
         table = table if mature.all(ignore_nulls=False) else table.filter(mature)
+        present = set(table[PERIOD].unique())
+        coverage = replace(
+            coverage, empty_periods=[day for day in window.starts if day <= last and day not in present]
+        )
         if table.is_empty() and not check:
             raise InputError(f"No row lies from {window.start} to {last}. {coverage.sentence()}")
     if label:
@@ -103,7 +100,3 @@ def _within(rows: pl.LazyFrame, window: Window) -> pl.LazyFrame:
     start, end = (window.stored(day, dtype, name) for day in (window.start, window.end))
     inside = rows.filter(when.is_between(start, end, "left") | when.is_null())
     return inside.with_columns(window.period_of("when", dtype, name).alias(PERIOD)).drop("when")
-
-
-def _any_label(label: pl.Series, positives_only: bool) -> bool:
-    return label.any() if positives_only else label.null_count() < len(label)

@@ -2,12 +2,8 @@
 
 import datetime
 import os
-from typing import TYPE_CHECKING
 
-lazy from polars_imb.jobs import running
-
-if TYPE_CHECKING:
-    from polars_imb.jobs.running import JobResult
+lazy from polars_imb.jobs.running import JobResult, run_job
 
 
 def run(
@@ -17,4 +13,4 @@ def run(
 
     With `check`, only the file, the columns and their types are checked, and nothing is written.
     """
-    return running.run_job(job, as_of, check=check)
+    return run_job(job, as_of, check=check)

@@ -174,7 +174,11 @@ class _Plan:
             )
         )
         judged = [
-            history.in_form(gates.judge(gate, self._grouping(gate), results, earlier))
+            history.in_form(
+                gates.judge(
+                    gate, self._grouping(gate), results, earlier, coverage.empty_periods if coverage else ()
+                )
+            )
             for gate in evaluation.gate
         ]
         for rows in judged:
@@ -198,7 +202,8 @@ class _Plan:
         ), history.in_form(results)
 
     def _grouping(self, gate: Gate) -> Sequence[str]:
-        return gate.grouping if gate.against == "baseline" else [*gate.grouping, *self._arm]
+        own = gate.grouping if gate.against == "baseline" else [*gate.grouping, *self._arm]
+        return [*own, *(name for name in names("repeat", self._options.get("repeat")) if name not in own)]
 
     def _provenance(
         self, results: pl.DataFrame, coverage: Coverage | None, day: datetime.date

@@ -232,7 +232,7 @@ def residuals(source: Any, options: Given) -> Any:
         )
     line = _by_line(pl.concat(parts)).mark_line(interpolate="step")
     line = line.encode(
-        alt.X("error:Q", title="Prediction minus actual"),
+        alt.X("error:Q", title="Prediction minus actual", axis=alt.Axis(tickCount=5)),
         alt.Y("share:Q", title="Share of rows", axis=alt.Axis(format="%")),
     )
     return _titled(line, "Residuals", "The middle 99%")

@@ -50,9 +50,7 @@ def _described(section: Section) -> dict[str, Any]:
     trend, leading = section.trend, tables.leading_metrics(section)
     return {
         "name": cells.visible(section.name),
-        "counts": ""
-        if first["grouping"]
-        else cells.counts(first | {"positives": None} if first["class"] else first),
+        "counts": "" if first["grouping"] else section.counts(first),
         "coverage": section.coverage.sentence() if section.coverage else "",
         "level": f"{section.confidence:.0%}",
         "gates": tables.gates(section),

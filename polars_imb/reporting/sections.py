@@ -28,6 +28,7 @@ class Coverage:
     immature_periods: int = 0
     first: datetime.date | None = None
     last: datetime.date | None = None
+    empty_periods: Sequence[datetime.date] = ()
 
     def sentence(self) -> str:
         reasons = {
@@ -40,9 +41,15 @@ class Coverage:
             self.read - sum(reasons.values()),
             f" from {self.first} to {self.last}" if self.first else "",
         )
+        empty = "".join(
+            f" Periods with no rows: {len(self.empty_periods)}, from {day} on."
+            for day in self.empty_periods[:1]
+        )
         left = "; ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
-        return f"{covered:,} of {self.read:,} rows are covered{span}." + (
-            f" Left out: {left}." if left else ""
+        return (
+            f"{covered:,} of {self.read:,} rows are covered{span}."
+            + (f" Left out: {left}." if left else "")
+            + empty
         )
 
 
@@ -65,6 +72,11 @@ class Section:
     def overall(self, found: pl.DataFrame) -> pl.DataFrame:
         """The first grouping is the whole table, or else each arm or repeat."""
         return found.filter(pl.col("grouping") == pl.col("grouping").first())
+
+    def counts(self, row: dict[str, Any]) -> str:
+        ranking = self.options.get("task") == "ranking"
+        text = cells.counts(row | {"positives": None} if ranking or row["class"] else row)
+        return text.replace(f"n = {row['n']:,}", f"{row['n']:,} {'queries' if ranking else 'rows'}")
 
     def bare(self, metric: str) -> pl.DataFrame:
         """One more metric of the whole table, without an interval."""
@@ -127,6 +139,6 @@ def section_of(name: str, source: Any, options: Mapping[str, Any], period: str |
     estimates = call(evaluate, source, options, by=[[*each, *arm] for each in groupings])
     comparison = None
     if arm or estimates["model"].n_unique() > 1:
-        compared = [[*each, *repeat] for each in groupings if period not in each]
+        compared = [[*dict.fromkeys([*each, *repeat])] for each in groupings if period not in each]
         comparison = call(compare, source, options, by=compared)
     return Section(name, source, options, estimates, comparison, period)

@@ -170,7 +170,7 @@ def segments(section: Section) -> Iterator[Table]:
         lines: dict[tuple[Any, ...], dict[str, Cell]] = {}
         for row in rows.head(MOST_ROWS // len(groupings) * len(metrics)).rows(named=True):
             key = (*(row[name] for name in own), row["model"])
-            segment = Cell(_short(", ".join(cells.visible(row[name]) for name in own)), cells.counts(row))
+            segment = Cell(_short(", ".join(cells.visible(row[name]) for name in own)), section.counts(row))
             if key not in lines and key[:-1] == next(reversed(lines), ())[:-1]:
                 segment = Cell("")  # as in the line above
             line = lines.setdefault(key, {"Segment": segment, "Model": Cell(_short(cells.model_name(row)))})

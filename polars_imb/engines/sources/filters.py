@@ -27,7 +27,10 @@ def filtered(frame: pl.DataFrame, where: str | pl.Expr, untyped: Collection[str]
     with naming_the_filter(where, pl.exceptions.PolarsError):
         # Only a whole query knows the types, which tell it to read '2026-01-31' as a date.
         kept = read.sql(f"SELECT {where} FROM self") if isinstance(where, str) else read.select(where)
-        return frame.filter(kept.to_series())
+        rows = frame.filter(kept.to_series())
+    if rows.is_empty() and frame.height:
+        raise InputError(f"None of the {frame.height:,} rows meets the filter {str(where)!r}.")
+    return rows
 
 
 @contextmanager

@@ -88,6 +88,8 @@ def per_query(
     if floats:
         items = items.derived(lambda column: {name: without_nan(double(column(name))) for name in floats})
     ends = items.ends(layout.keys, [need.alias for need in (layout.grade, *known)])
+    if ends.is_empty():
+        raise InputError("No row is usable: the table is empty.")
     for need in known:
         if (mixed := ends.filter(pl.col(need.alias) != pl.col(f"least_{need.alias}"))).height:
             raise InputError(

@@ -11,7 +11,7 @@ lazy import polars as pl
 
 from polars_imb.engines.in_memory.engine import InMemoryEngine
 from polars_imb.engines.protocol import Classes, Scores
-from polars_imb.engines.sources import trec
+from polars_imb.engines.sources import filters, trec
 from polars_imb.engines.sources.faults import naming_unreadable_input
 from polars_imb.engines.sources.names import folded
 from polars_imb.engines.sources.needs import Need
@@ -48,16 +48,22 @@ class RankingTask:
             for at, name in enumerate(names("query", options.query or "query"))
         ]
         item = options.item or ("item" if options.qrels is not None or options.convention else None)
+        # Filtering a run alone would leave its other queries in the qrels, to score 0.
+        of_queries = options.qrels is not None or options.queries is not None
+        self._of_queries, self._of_rows = (options.where, None) if of_queries else (None, options.where)
+        filtered_by = [] if self._of_queries is None else filters.needs_of(self._of_queries)
+        attributes = [*study.needs.all, *filtered_by]
+        self._vital = [*filtered_by, *(need for need in study.needs.all if need.kind == "number")]
         # A segment or a cluster may be the query itself.
         known = {folded(need.name): need.alias for need in query}
         self._copies = {
-            need.alias: known[folded(need.name)] for need in study.needs.all if folded(need.name) in known
+            need.alias: known[folded(need.name)] for need in attributes if folded(need.name) in known
         }
         self._layout = Layout(
             query,
             None if item is None else Need(names("item", [item])[0], "key", "item"),
             Need(names("label", [options.label or "grade"])[0], "number", "grade"),
-            [need for need in study.needs.all if need.alias not in self._copies],
+            [need for need in attributes if need.alias not in self._copies],
         )
         self._untyped: set[str] = set()
 
@@ -77,7 +83,7 @@ class RankingTask:
                 found = check_head(table, [*needs, *(replace(need, optional=True) for need in left)])
                 left = [need for need in left if need.alias not in found]
         for run in _runs(source).values():
-            check_head(self._as_table(run, head_only=True), self._needs_of_run(left), options.where)
+            check_head(self._as_table(run, head_only=True), self._needs_of_run(left), self._of_rows)
 
     def _needs_of_run(self, attributes: Sequence[Need]) -> list[Need]:
         scores = [Need(name, "number", f"order{at}") for at, name in enumerate(self._scores)]
@@ -99,7 +105,6 @@ class RankingTask:
         engine = InMemoryEngine(
             queries.sort(layout.keys).with_columns(
                 *(value.alias(f"answered{model}") for model, value in answered.items()),
-                *(pl.col(key).alias(alias) for alias, key in self._copies.items()),
                 position=pl.when(pl.col("grade").is_not_null()).then(pl.int_range(pl.len())),
                 relevant=pl.col("grade") > 0,
             )
@@ -138,14 +143,28 @@ class RankingTask:
             self._of_run(number, source, qrels, left) for number, source in enumerate(self._runs.values())
         ]
         found = reduce(lambda first, second: beside(first, second, layout, "full"), runs)
-        return found if described is None else beside(found, described, layout, "left")
+        found = found if described is None else beside(found, described, layout, "left")
+        found = found.with_columns(pl.col(key).alias(alias) for alias, key in self._copies.items())
+        for need in (need for need in self._vital if need in left and options.missing_queries != "skip"):
+            unanswered = pl.sum_horizontal(pl.selectors.starts_with("results")) == 0
+            if (
+                lost := found.filter(unanswered, pl.col("grade").is_not_null(), pl.col(need.alias).is_null())
+            ).height:
+                raise InputError(
+                    f"{need.name!r} is unknown for judged queries without results, such as "
+                    f"{listed(lost.head(6).select(layout.keys).rows())}. Put that column in qrels or "
+                    "in queries."
+                )
+        if self._of_queries is None:
+            return found
+        return filters.filtered(found, self._of_queries, self._untyped)
 
     def _of_run(
         self, first: int, source: Source, qrels: pl.DataFrame | None, wanted: Sequence[Need]
     ) -> pl.DataFrame:
         options, layout = self._study.options, self._layout
         needs = self._needs_of_run(wanted)
-        with open_source(self._as_table(source), needs, options.engine, options.where) as opened:
+        with open_source(self._as_table(source), needs, options.engine, self._of_rows) as opened:
             self._untyped |= opened.untyped
             items = opened.engine
             check_types(items, needs)
