@@ -93,7 +93,7 @@ def judge(
         note=lacking,
     )
     # Nothing to judge is no pass.
-    gaps = [*empty_periods] if "period" in grouping else []
+    gaps: list[datetime.date | None] = [*empty_periods] if "period" in grouping else []
     unjudged = pl.DataFrame({"period": gaps or [None] * judged.is_empty()}, {"period": pl.Date}).with_columns(
         evaluation=pl.lit(results["evaluation"][0]),
         scope=pl.lit("window"),

@@ -50,7 +50,8 @@ class RankingTask:
         item = options.item or ("item" if options.qrels is not None or options.convention else None)
         # Filtering a run alone would leave its other queries in the qrels, to score 0.
         of_queries = options.qrels is not None or options.queries is not None
-        self._of_queries, self._of_rows = (options.where, None) if of_queries else (None, options.where)
+        self._of_queries = options.where if of_queries else None
+        self._of_rows = None if of_queries else options.where
         filtered_by = [] if self._of_queries is None else filters.needs_of(self._of_queries)
         attributes = [*study.needs.all, *filtered_by]
         self._vital = [*filtered_by, *(need for need in study.needs.all if need.kind == "number")]
