@@ -54,7 +54,16 @@ def test_every_metric_gets_an_interval_in_its_range(engine, interval):
         # A top cut fixes the flag rate by definition, and the best recall is always 1.
         assert (
             found.filter(pl.col("lower") == pl.col("upper"))["metric"]
-            .is_in(["flag_rate@7", "flag_rate@15%", "recall@best", "fn@best", "fnr@best"])
+            .is_in(
+                [
+                    "flag_rate@7",
+                    "flag_rate@15%",
+                    "recall@best",
+                    "fn@best",
+                    "fnr@best",
+                    "amount_recall(amount=amount)@best",
+                ]
+            )
             .all()
         )
 
