@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 lazy import polars as pl
 
@@ -46,7 +47,11 @@ def audit(source: Source, options: AuditOptions) -> pl.DataFrame:
 
         for by in study.groupings:
             grouping = [*by, *(name for name in repeat if name not in by)]
-            found = table_of(study.options, Evaluator(estimates, opened.untyped), task.models, grouping)
+            evaluated = partial(
+                table_of, study.options, Evaluator(estimates, opened.untyped), task.models, grouping
+            )
+            found = evaluated(bare=True)
+            found = evaluated() if findings.needs_intervals(found) else found
             ties = [_ties(opened.of_scores([name], grouping), name) for name in names("score", options.score)]
             tables.append(findings.of_segments(_wide(found, ties)))
         if options.fold is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 lazy import polars as pl
 
 FEW_IN_SEGMENT, FEW_IN_FOLD = 30, 10
+_CALIBRATED = 0.8, 1.25
 COLUMNS = ("grouping", "model", "finding", "value", "figures", "remedy")
 
 
@@ -32,7 +33,14 @@ def _too_few(least: int, remedy: str) -> _Rule:
 def _is_off(name: str) -> pl.Expr:
     """Far enough from 1 to matter, and surely not 1."""
     sure = (pl.col(f"{name}_lower") > 1) | (pl.col(f"{name}_upper") < 1)
-    return sure & ~pl.col(name).is_between(0.8, 1.25)
+    return sure & ~pl.col(name).is_between(*_CALIBRATED)
+
+
+def needs_intervals(results: pl.DataFrame) -> bool:
+    """Whether any estimate would be a finding if it were sure."""
+    metric, value = pl.col("metric"), pl.col("estimate")
+    off = metric.is_in(["observed_expected", "calibration_slope"]) & ~value.is_between(*_CALIBRATED)
+    return results.filter(off | (metric == "roc_auc") & (value < 0.5)).height > 0
 
 
 def of_segments(table: pl.DataFrame) -> pl.DataFrame:

@@ -105,8 +105,11 @@ def read_classes(
             f"Column {name!r} holds {found}, but the labels are {positive!r} and {listed(label.negative)}. "
             "Spell predictions as the labels are spelled."
         )
-    is_positive = words.is_in(wanted)
-    return Classes(column, values.filter(is_positive), values.filter(~is_positive))
+    sides = (
+        pl.Series([each is not None and (each in wanted) == side for each in words], dtype=pl.Boolean)
+        for side in (True, False)
+    )
+    return Classes(column, *map(values.filter, sides))
 
 
 def is_positive(value: Value, classes: Classes, dtype: pl.DataType) -> Value:
@@ -119,7 +122,7 @@ def is_positive(value: Value, classes: Classes, dtype: pl.DataType) -> Value:
     return equals(looked_up(value, stored, [int(at < len(classes.positive)) for at in range(len(stored))]), 1)
 
 
-def _words(values: pl.Series) -> pl.Series:
-    if values.dtype.is_integer():  # the common case, without a query's overhead
-        return values.cast(pl.Float64).cast(pl.String)
-    return values.to_frame().select(word(pl.first())).to_series()
+def _words(values: pl.Series) -> list[str | None]:
+    if values.dtype.is_integer() and all(each in {-1, 0, 1} for each in values):  # without a query's overhead
+        return [f"{each}.0" for each in values]
+    return values.to_frame().select(word(pl.first())).to_series().to_list()

@@ -58,8 +58,9 @@ def lay_out(
     table = pl.DataFrame(
         {name: _column([one.get(name) for one in findings], shapes, stacked) for name in columns}
     )
-    counts = [table[name].cast(pl.Int64) for name in _COUNTS if name in table]
-    return with_keys(keys[each] if keys.width else keys, grouping, table.with_columns(counts))
+    for name in (name for name in _COUNTS if name in table and table[name].dtype != pl.Int64):
+        table = table.cast({name: pl.Int64})
+    return with_keys(keys[each] if keys.width else keys, grouping, table)
 
 
 def with_keys(keys: pl.DataFrame, grouping: Sequence[str], table: pl.DataFrame) -> pl.DataFrame:
@@ -76,7 +77,7 @@ def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
         while name in own or (name != column.removeprefix("by:") and name in keys.values()):
             name = f"by_{name}"
         keys[column] = name
-    return table[[*keys, *own]].rename(keys)
+    return table[[*keys, *own]].rename(keys) if keys else table
 
 
 def order_of(keys: pl.DataFrame, untyped: Collection[str]) -> NDArray[np.int64]:
@@ -87,16 +88,20 @@ def order_of(keys: pl.DataFrame, untyped: Collection[str]) -> NDArray[np.int64]:
 
 
 def _column(values: Sequence[Any], shapes: Sequence[tuple[int, ...]], order: NDArray[np.int64]) -> pl.Series:
+    def stacked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        whole, line = np.empty((sum(shape[0] for shape in shapes), shapes[0][1]), np.result_type(*arrays)), 0
+        for array, (height, _) in zip(arrays, shapes, strict=True):
+            whole[line : (line := line + height)] = array
+        return whole.take(order)
+
     if isinstance(values[0], np.ndarray):
-        arrays = [np.broadcast_to(value, shape).ravel() for value, shape in zip(values, shapes, strict=True)]
-        return pl.Series(np.concatenate(arrays)[order], nan_to_null=True)
+        return pl.Series(stacked(values), nan_to_null=True)
     texts: list[str | None] = []
     codes = []
-    for value, shape in zip(values, shapes, strict=True):
-        own = _as_texts(value)
-        codes.append(np.broadcast_to(own.chosen + len(texts), shape).ravel())
+    for own in map(_as_texts, values):
+        codes.append(own.chosen + len(texts))
         texts += own.choices
-    return pl.Series(texts, dtype=pl.String).gather(np.concatenate(codes)[order])
+    return pl.Series(texts, dtype=pl.String).gather(stacked(codes))
 
 
 def _as_texts(value: str | Phrases | Texts | None) -> Texts:

@@ -1,6 +1,7 @@
 """Checks and reshapes columns that are held in memory."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import cast
 
 lazy import numpy as np
 lazy import polars as pl
@@ -29,9 +30,9 @@ class InMemoryEngine:
         if where is not None:
             values = values.to_frame().filter(where(pl.first())).to_series()
         elif values.dtype.is_integer() and not values.has_nulls():
-            ends = pl.Series([values.min(), values.max()], dtype=values.dtype)
-            if len(values) and ends[1] - ends[0] <= 1:
-                return ends.unique().head(limit)
+            lowest, highest = cast("tuple[int, int]", (values.min(), values.max()))
+            if len(values) and highest - lowest <= 1:
+                return pl.Series(column, [*range(lowest, highest + 1)][:limit], values.dtype)
         if len(values) < 100_000:
             return values.unique().head(limit)
         return values.to_frame().lazy().unique().head(limit).collect().to_series()
