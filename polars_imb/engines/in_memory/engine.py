@@ -56,7 +56,11 @@ class InMemoryEngine:
         return InMemoryEngine(self.frame.with_columns(found))
 
     def joined(self, other: pl.DataFrame, on: Sequence[str]) -> InMemoryEngine:
-        return InMemoryEngine(self.frame.lazy().join(other.lazy(), on, "full", coalesce=True).collect())
+        # A left join leaves this frame's columns where they are, which a full one would copy.
+        matched = self.frame.lazy().join(other.with_row_index("other_row").lazy(), on, "left").collect()
+        alone = np.ones(other.height, np.bool)
+        alone[matched["other_row"].drop_nulls().to_numpy()] = False
+        return InMemoryEngine(pl.concat([matched.drop("other_row"), other.filter(alone)], how="diagonal"))
 
     def numbered(self, keys: pl.DataFrame) -> InMemoryEngine:
         own, number = self._numbered(keys.columns)

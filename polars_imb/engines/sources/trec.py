@@ -49,12 +49,14 @@ def read_trec(
 
 
 def _lines(path: Path) -> pl.LazyFrame:
-    lines = pl.scan_lines(path, glob=False).select(pl.first().str.strip_chars(" \t\r\ufeff"))
+    lines = pl.scan_lines(path, glob=False).select(pl.first().str.strip_prefix("\ufeff").str.strip_chars())
     return lines.filter((pl.first() != "") & ~pl.first().str.starts_with("#"))
 
 
 def _fields(lines: pl.LazyFrame, form: Form) -> pl.DataFrame:
     spaced = pl.first().str.replace_all(r"[ \t]{2,}|\t", " ")
-    fields = spaced.str.splitn(" ", len(form.fields) + 1).struct.rename_fields([*form.fields, "rest"])
-    value = pl.col(form.value).cast(pl.Float64, strict=False)
-    return lines.select(fields.struct.unnest()).select("query", "item", value).collect()
+    fields = lines.select(spaced.str.splitn(" ", len(form.fields) + 1).alias("line")).unnest("line")
+    named = fields.select(
+        pl.nth(form.fields.index(name)).alias(name) for name in ("query", "item", form.value)
+    )
+    return named.cast({form.value: pl.Float64}, strict=False).collect()
