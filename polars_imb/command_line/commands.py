@@ -38,7 +38,7 @@ _EVALUATING, _DECIDING, _TRAINING, _SCHEDULING = (
 )
 _SOURCE = """\
 source
-    A Parquet, CSV, NDJSON or IPC file, a quoted glob, or a folder.
+    A Parquet, CSV, Excel, NDJSON or IPC file, a quoted glob, or a folder.
 runs
     For ranking: more runs.
 """

@@ -25,7 +25,7 @@ def evaluate(source: Sources, options: EvaluateOptions) -> pl.DataFrame:
     """Evaluates scores or predictions against labels: one row for each segment, model and metric.
 
     The source is a Polars or pandas frame, an Arrow table or stream, a DuckDB relation, or a path, glob or
-    folder of Parquet, CSV, NDJSON or IPC files. Bad input raises `InputError`.
+    folder of Parquet, CSV, Excel, NDJSON or IPC files. Bad input raises `InputError`.
     """
     study = Study(options, options.fold, options.repeat)
     if options.fold is not None and any(options.fold in grouping for grouping in study.groupings):

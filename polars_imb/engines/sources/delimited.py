@@ -39,7 +39,7 @@ def read_delimited(
 def read_text(path: Path, needs: Sequence[Need], *, head_only: bool) -> tuple[pl.LazyFrame, str]:
     """Every column as it is written, and the separator."""
     data = as_utf8(path, needs, head_only=head_only)
-    if not data.strip():
+    if not data or data.isspace():
         raise InputError(f"{str(path)!r} is empty.")
     title_lines, separator = _header(data, needs)
     text = pl.scan_csv(data, separator=separator, skip_lines=title_lines, infer_schema=False)
