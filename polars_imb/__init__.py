@@ -8,6 +8,7 @@ from polars_imb.decisions.curves import curve
 from polars_imb.decisions.splitting import class_weights, stratified_folds, undersample
 from polars_imb.decisions.stability import psi
 from polars_imb.decisions.thresholds import break_even, choose_threshold
+from polars_imb.engines.databases.stored import query, table
 from polars_imb.engines.sql.install import install_macros
 from polars_imb.errors import InputError
 from polars_imb.evaluation.compare import compare
@@ -41,12 +42,14 @@ __all__ = [
     "plot",
     "prior_shift",
     "psi",
+    "query",
     "ranking",
     "regression",
     "reliability",
     "report",
     "run",
     "stratified_folds",
+    "table",
     "undersample",
 ]
 __all__ += binary.__all__

@@ -2089,7 +2089,7 @@ COMMENT ON MACRO TABLE imb.bias IS
 
 CREATE OR REPLACE MACRO imb.median_absolute_error(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
     WITH imb_step AS NOT MATERIALIZED (
-        SELECT *, (all_pos + all_neg) * 0.5 AS reach
+        SELECT *, (all_pos + all_neg) * 0.5 AS reach, (all_pos + all_neg) * 0.500000000001e0 AS reach_2
         FROM imb._tally(source, true, 
             CASE WHEN (nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) AND (nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) THEN coalesce(nullif(abs(nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') - nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN')), 'NaN'), CAST('inf' AS DOUBLE)) END, weight, NULL, "by", NULL)
     ),
@@ -2098,15 +2098,9 @@ CREATE OR REPLACE MACRO imb.median_absolute_error(source, label, prediction, wei
             *,
             CASE WHEN pos + neg > 0 THEN greatest((reach - (pos_above + neg_above - (pos + neg))) / (pos + neg), 0.0) END AS share,
             pos_above + neg_above >= reach * 0.999999999999e0 AS eligible,
-            (all_pos + all_neg) * 0.500000000001e0 AS reach_2
-        FROM imb_step
-    ),
-    imb_step_3 AS NOT MATERIALIZED (
-        SELECT
-            *,
             CASE WHEN pos + neg > 0 THEN greatest((reach_2 - (pos_above + neg_above - (pos + neg))) / (pos + neg), 0.0) END AS share_2,
             pos_above + neg_above >= reach_2 * 0.999999999999e0 AS eligible_2
-        FROM imb_step_2
+        FROM imb_step
     ),
     imb_reduced AS NOT MATERIALIZED (
         SELECT
@@ -2119,11 +2113,16 @@ CREATE OR REPLACE MACRO imb.median_absolute_error(source, label, prediction, wei
             min(CASE WHEN eligible_2 THEN CASE WHEN pos_above + neg_above <= reach_2 * 1.000000000001e0 THEN pos_above ELSE pos_above - pos + share_2 * pos END END) AS cut_pos_2,
             min(CASE WHEN eligible_2 THEN CASE WHEN pos_above + neg_above <= reach_2 * 1.000000000001e0 THEN neg_above ELSE neg_above - neg + share_2 * neg END END) AS cut_neg_2,
             max(CASE WHEN eligible_2 THEN CAST(value AS DOUBLE) END) AS cut_score_2
-        FROM imb_step_3
+        FROM imb_step_2
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
-        SELECT *, cut_pos AS flagged_pos, cut_neg AS flagged_neg
+        SELECT
+            *,
+            cut_pos AS flagged_pos,
+            cut_neg AS flagged_neg,
+            cut_pos_2 AS flagged_pos_2,
+            cut_neg_2 AS flagged_neg_2
         FROM imb_reduced
     ),
     imb_derived_2 AS NOT MATERIALIZED (
@@ -2131,22 +2130,15 @@ CREATE OR REPLACE MACRO imb.median_absolute_error(source, label, prediction, wei
             *,
             CASE WHEN flagged_pos >= 0 THEN CASE WHEN pos_total - flagged_pos > pos_total * 1e-12 THEN pos_total - flagged_pos ELSE 0.0 END END AS false_neg,
             CASE WHEN flagged_neg >= 0 THEN CASE WHEN neg_total - flagged_neg > neg_total * 1e-12 THEN neg_total - flagged_neg ELSE 0.0 END END AS true_neg,
-            cut_pos_2 AS flagged_pos_2,
-            cut_neg_2 AS flagged_neg_2
-        FROM imb_derived
-    ),
-    imb_derived_3 AS NOT MATERIALIZED (
-        SELECT
-            *,
             CASE WHEN flagged_pos_2 >= 0 THEN CASE WHEN pos_total - flagged_pos_2 > pos_total * 1e-12 THEN pos_total - flagged_pos_2 ELSE 0.0 END END AS false_neg_2,
             CASE WHEN flagged_neg_2 >= 0 THEN CASE WHEN neg_total - flagged_neg_2 > neg_total * 1e-12 THEN neg_total - flagged_neg_2 ELSE 0.0 END END AS true_neg_2
-        FROM imb_derived_2
+        FROM imb_derived
     ),
     imb_found AS NOT MATERIALIZED (
         SELECT
             segment,
             CASE WHEN cut_score < CAST('inf' AS DOUBLE) THEN (cut_score + cut_score_2) / 2 END AS estimate
-        FROM imb_derived_3
+        FROM imb_derived_2
     )
     SELECT segment_keys.*, estimate, n, dropped
     FROM imb._checked(source, true, 
@@ -2445,8 +2437,8 @@ CREATE OR REPLACE MACRO imb._ranks(source, label, score, query, least_kept) AS T
             CAST(row_number() OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST) AS DOUBLE) AS place,
             CAST(rank() OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST) - 1 AS DOUBLE) AS above,
             CAST(count(*) OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST RANGE CURRENT ROW) AS DOUBLE) AS tied,
-            max(judgment) OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST RANGE CURRENT ROW) AS best_tied,
-            CAST(count(value) OVER (PARTITION BY query_key) AS DOUBLE) AS retrieved
+            CAST(count(value) OVER (PARTITION BY query_key) AS DOUBLE) AS retrieved,
+            max(judgment) OVER (PARTITION BY query_key ORDER BY value DESC NULLS LAST RANGE CURRENT ROW) AS best_tied
         FROM imb_items
     ),
     imb_ranks AS NOT MATERIALIZED (
@@ -4679,37 +4671,32 @@ CREATE OR REPLACE MACRO imb.delong_interval(source, label, score, confidence := 
             sum(pos) OVER (PARTITION BY segment ORDER BY value DESC) AS pos_above,
             sum(neg) OVER (PARTITION BY segment ORDER BY value DESC) AS neg_above,
             sum(pos) OVER (PARTITION BY segment) AS pos_in_all,
-            sum(neg) OVER (PARTITION BY segment) AS neg_in_all
+            sum(neg) OVER (PARTITION BY segment) AS neg_in_all,
+            pos AS counted,
+            neg AS counted_2
         FROM imb._rows(source, label, score, weight, positive, "by")
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT
             *,
             CASE WHEN is_positive THEN (neg_in_all - neg_above + neg_tied / 2) / nullif(neg_in_all, 0) ELSE (pos_above - pos_tied / 2) / nullif(pos_in_all, 0) END AS row_value,
-            pos AS counted
+            sum(counted) OVER (PARTITION BY segment) AS mass_sum,
+            sum(counted_2) OVER (PARTITION BY segment) AS mass_sum_2
         FROM imb_step
     ),
     imb_step_3 AS NOT MATERIALIZED (
         SELECT
             *,
             sum(counted * row_value) OVER (PARTITION BY segment) AS value_sum,
-            sum(counted) OVER (PARTITION BY segment) AS mass_sum
+            sum(counted_2 * row_value) OVER (PARTITION BY segment) AS value_sum_2
         FROM imb_step_2
     ),
     imb_step_4 AS NOT MATERIALIZED (
-        SELECT *, counted * (row_value - value_sum / nullif(mass_sum, 0)) AS deviation, neg AS counted_2
-        FROM imb_step_3
-    ),
-    imb_step_5 AS NOT MATERIALIZED (
         SELECT
             *,
-            sum(counted_2 * row_value) OVER (PARTITION BY segment) AS value_sum_2,
-            sum(counted_2) OVER (PARTITION BY segment) AS mass_sum_2
-        FROM imb_step_4
-    ),
-    imb_step_6 AS NOT MATERIALIZED (
-        SELECT *, counted_2 * (row_value - value_sum_2 / nullif(mass_sum_2, 0)) AS deviation_2
-        FROM imb_step_5
+            counted * (row_value - value_sum / nullif(mass_sum, 0)) AS deviation,
+            counted_2 * (row_value - value_sum_2 / nullif(mass_sum_2, 0)) AS deviation_2
+        FROM imb_step_3
     ),
     imb_reduced AS NOT MATERIALIZED (
         SELECT
@@ -4722,7 +4709,7 @@ CREATE OR REPLACE MACRO imb.delong_interval(source, label, score, confidence := 
             sum(counted_2 * counted_2) AS squared_mass_2,
             sum(deviation_2 * deviation_2) AS squared_deviations_2,
             max(value_sum_2 / nullif(mass_sum_2, 0)) AS mean_value_2
-        FROM imb_step_6
+        FROM imb_step_4
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (
@@ -4779,37 +4766,32 @@ CREATE OR REPLACE MACRO imb.delong_test(source, label, baseline, model, confiden
             sum(pos) OVER (PARTITION BY segment ORDER BY value DESC RANGE CURRENT ROW) AS pos_tied_2,
             sum(neg) OVER (PARTITION BY segment ORDER BY value DESC RANGE CURRENT ROW) AS neg_tied_2,
             sum(pos) OVER (PARTITION BY segment ORDER BY value DESC) AS pos_above_2,
-            sum(neg) OVER (PARTITION BY segment ORDER BY value DESC) AS neg_above_2
+            sum(neg) OVER (PARTITION BY segment ORDER BY value DESC) AS neg_above_2,
+            pos AS counted,
+            neg AS counted_2
         FROM imb_paired
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT
             *,
             CASE WHEN is_positive THEN (neg_in_all - neg_above_2 + neg_tied_2 / 2) / nullif(neg_in_all, 0) ELSE (pos_above_2 - pos_tied_2 / 2) / nullif(pos_in_all, 0) END - CASE WHEN is_positive THEN (neg_in_all - neg_above + neg_tied / 2) / nullif(neg_in_all, 0) ELSE (pos_above - pos_tied / 2) / nullif(pos_in_all, 0) END AS row_value,
-            pos AS counted
+            sum(counted) OVER (PARTITION BY segment) AS mass_sum,
+            sum(counted_2) OVER (PARTITION BY segment) AS mass_sum_2
         FROM imb_step
     ),
     imb_step_3 AS NOT MATERIALIZED (
         SELECT
             *,
             sum(counted * row_value) OVER (PARTITION BY segment) AS value_sum,
-            sum(counted) OVER (PARTITION BY segment) AS mass_sum
+            sum(counted_2 * row_value) OVER (PARTITION BY segment) AS value_sum_2
         FROM imb_step_2
     ),
     imb_step_4 AS NOT MATERIALIZED (
-        SELECT *, counted * (row_value - value_sum / nullif(mass_sum, 0)) AS deviation, neg AS counted_2
-        FROM imb_step_3
-    ),
-    imb_step_5 AS NOT MATERIALIZED (
         SELECT
             *,
-            sum(counted_2 * row_value) OVER (PARTITION BY segment) AS value_sum_2,
-            sum(counted_2) OVER (PARTITION BY segment) AS mass_sum_2
-        FROM imb_step_4
-    ),
-    imb_step_6 AS NOT MATERIALIZED (
-        SELECT *, counted_2 * (row_value - value_sum_2 / nullif(mass_sum_2, 0)) AS deviation_2
-        FROM imb_step_5
+            counted * (row_value - value_sum / nullif(mass_sum, 0)) AS deviation,
+            counted_2 * (row_value - value_sum_2 / nullif(mass_sum_2, 0)) AS deviation_2
+        FROM imb_step_3
     ),
     imb_reduced AS NOT MATERIALIZED (
         SELECT
@@ -4822,7 +4804,7 @@ CREATE OR REPLACE MACRO imb.delong_test(source, label, baseline, model, confiden
             sum(counted_2 * counted_2) AS squared_mass_2,
             sum(deviation_2 * deviation_2) AS squared_deviations_2,
             max(value_sum_2 / nullif(mass_sum_2, 0)) AS mean_value_2
-        FROM imb_step_6
+        FROM imb_step_4
         GROUP BY segment
     ),
     imb_derived AS NOT MATERIALIZED (

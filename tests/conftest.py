@@ -1,11 +1,18 @@
 import os
 
 import duckdb
+import polars as pl
 import pytest
+import servers
 import threadpoolctl
 import ways
 
 import polars_imb as imb
+from polars_imb.engines.sources import opening
+from polars_imb.evaluation import study
+from polars_imb.evaluation.tasks import ranking
+
+SERVERS = ("postgres", "spark")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -21,9 +28,51 @@ def way(request):
     return ways.WAYS[request.param]
 
 
-@pytest.fixture(params=["polars", "duckdb"])
-def engine(request):
-    return request.param
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def spark():
+    with servers.spark() as server:
+        yield server
+
+
+class _InServer(str):
+    """The engine "auto", for a frame that is first put in a server."""
+
+
+@pytest.fixture
+def engine(request, monkeypatch):
+    if request.param not in SERVERS:
+        return request.param
+    server, stored = request.getfixturevalue(request.param), {}
+
+    def open_stored(source, needs, engine, *more):
+        if isinstance(engine, _InServer) and isinstance(source, pl.DataFrame):
+            if id(source) not in stored:
+                stored[id(source)] = source, server.store(source)
+            source = stored[id(source)][1]
+        return opening.open_source(source, needs, engine, *more)
+
+    for module in (study, ranking):
+        monkeypatch.setattr(module, "open_source", open_stored)
+    return _InServer("auto")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-engine", action="store_true", help="run every test of engines in the servers too"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "engine" in metafunc.fixturenames:
+        marked = [name for mark in metafunc.definition.iter_markers("also_in") for name in mark.args]
+        more = SERVERS if metafunc.config.getoption("every_engine") else marked
+        metafunc.parametrize("engine", ["polars", "duckdb", *more], indirect=True)
 
 
 @pytest.fixture

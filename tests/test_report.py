@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 from test_ranking import items
 
 import polars_imb as imb
-from polars_imb.reporting import extra
+from polars_imb import extras
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -94,6 +94,6 @@ def test_a_chart_holds_the_curve_and_the_prevalence():
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setattr(extra, "is_installed", lambda: False)
+    monkeypatch.setattr(extras, "is_installed", lambda _: False)
     with pytest.raises(imb.InputError, match=r"pip install '\.\[report\]'"):
         imb.report(samples.tied(0), tmp_path / "a.html", label="y", score="score")

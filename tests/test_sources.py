@@ -118,7 +118,7 @@ def test_csv_keeps_text_and_counts_holes(engine, tmp_path):
         ("a.csv", b"", "empty"),
         ("a.parquet", b"not parquet at all", "Cannot read"),
         ("a.doc", b"", "Cannot tell the format"),
-        ("_delta_log", b"", "Delta Lake"),
+        ("_delta_log", b"", "Cannot read"),
     ],
     ids=range(12),
 )

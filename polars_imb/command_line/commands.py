@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 lazy import polars as pl
 
 import polars_imb as imb
+from polars_imb import extras
 from polars_imb.command_line import jobs, training
 from polars_imb.command_line.arguments import (
     PRINTED,
@@ -22,7 +23,6 @@ from polars_imb.command_line.arguments import (
 )
 from polars_imb.evaluation.options import described
 from polars_imb.metrics.registry import Task
-from polars_imb.reporting import extra
 lazy from polars_imb.command_line import demo_data, terminal, writing
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 4, 130
@@ -142,8 +142,8 @@ def demo(
     """
     payments, options = demo_data.payments(rows, seed), {"label": "fraud", "by": [[], ["channel"]]}
     _report(imb.evaluate, payments, options | {"score": "champion"}, output)
-    if not extra.is_installed():
-        print(f"For a report too, install the extra. {extra.HOW}", file=sys.stderr)
+    if not extras.is_installed("report"):
+        print(extras.remedy("report"), file=sys.stderr)
         return
     more = {
         "path": report,

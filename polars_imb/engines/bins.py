@@ -5,6 +5,8 @@ from collections.abc import Sequence
 lazy import numpy as np
 lazy from numpy.typing import NDArray
 
+from polars_imb.metrics.cuts import Cut
+
 
 def _offsets(dense: int, growth: int, last: float) -> tuple[int, ...]:
     offsets = list(range(dense))
@@ -35,6 +37,12 @@ def bin_places(sizes: Sequence[int], cuts: Sequence[NDArray[np.int64]]) -> list[
         every = np.unique(np.concatenate(places))
         chosen.append(every[(every >= 0) & (every < size)])
     return chosen
+
+
+def places_at_cuts(size: int, tops: Sequence[Cut]) -> NDArray[np.int64]:
+    """Among ascending scores of equal weight: the top one, and those at and beside each top cut."""
+    depths = [0, *(int(cut.reach(float(size))) + shift for cut in tops for shift in (-1, 0, 1))]
+    return size - 1 - np.unique([depth for depth in depths if 0 <= depth < size]).astype(np.int64)
 
 
 def bin_tops(

@@ -48,7 +48,12 @@ class Reading:
     strata: tuple[str, ...] = ()
     cluster: str | None = None
     values: tuple[str, ...] = ()  # more columns for formulas to read
-    prices: Mapping[Price, str] = frozendict()  # formulas over records read their worths as worth0, worth1...
+    prices: Mapping[Price, str] = frozendict()
+
+    @property
+    def worths(self) -> list[str]:
+        """What formulas over records call weight times each price."""
+        return [f"worth{number}" for number in range(len(self.prices))]
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ from dataclasses import replace
 lazy import polars as pl
 
 from polars_imb import progress
+from polars_imb.engines.databases.stored import is_in_database
 from polars_imb.engines.in_memory.engine import InMemoryEngine
 from polars_imb.engines.protocol import Engine, Reading, View
 from polars_imb.engines.sources import filters
 from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.opening import Source, Where, scan_source
+from polars_imb.engines.sources.opening import Source, Where, open_source
+from polars_imb.engines.sources.scanned import scan
 from polars_imb.errors import InputError, listed
 from polars_imb.evaluation.study import Study
 from polars_imb.intervals.settings import MOST_STRATA
@@ -35,10 +37,12 @@ def check_types(engine: Engine, needs: Iterable[Need]) -> None:
 
 def check_head(source: Source, needs: Sequence[Need], where: Where = None) -> list[str]:
     """Checks columns without reading a file's rows, and gives the aliases that it has."""
-    rows, _ = scan_source(
-        source, [*needs, *([] if where is None else filters.needs_of(where))], head_only=True
-    )
-    check_types(engine := InMemoryEngine(rows.clear().collect()), needs)
+    if is_in_database(source):
+        with open_source(source, needs, "auto", where) as opened:
+            check_types(opened.engine, needs)
+            return [*opened.engine.schema]
+    rows = scan(source, [*needs, *filters.needs_of(where)], head_only=True).rows
+    check_types(engine := InMemoryEngine(rows.lazy().clear().collect()), needs)
     return [*engine.schema]
 
 

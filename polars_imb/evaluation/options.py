@@ -42,7 +42,9 @@ class RowOptions:
     where
         Use only the rows that meet this condition: SQL, or a Polars expression.
     engine
-        Where the rows are reduced. With auto, DuckDB relations stay in DuckDB and all else goes to Polars.
+        Where the rows are reduced. With auto, in the database that holds them, or else in Polars if they fit.
+    memory_limit
+        For DuckDB, which spills the rest to disk; or PostgreSQL's work_mem. Such as 4GB.
     """
 
     score: Models | None = None
@@ -50,6 +52,7 @@ class RowOptions:
     weight: str | None = None
     where: Where = None
     engine: Literal["auto", "polars", "duckdb"] = "auto"
+    memory_limit: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

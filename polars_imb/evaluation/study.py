@@ -47,7 +47,9 @@ class Study:
         ]
 
     def open(self, source: Source) -> AbstractContextManager[Opened]:
-        return open_source(source, self.needs.all, self.options.engine, self.options.where)
+        return open_source(
+            source, self.needs.all, self.options.engine, self.options.where, self.options.memory_limit
+        )
 
     def label(self) -> Any:
         if self.options.label is None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_imb.engines.labels import PLAIN_PAIRS, WHOLE_FLOAT, class_key, word
 from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.opening import scan_source
+from polars_imb.engines.sources.scanned import scan
 from polars_imb.errors import InputError, listed
 from polars_imb.jobs.file import Labels
 from polars_imb.jobs.periods import Window, with_times
@@ -22,7 +22,7 @@ def known_labels(
         replace(label, optional=labels.positives_only),
         *([Need(labels.time, "key", "known")] if labels.time else []),
     ]
-    rows, aliases = scan_source(source, needs, head_only=check)[0], [key.alias for key in keys]
+    rows, aliases = scan(source, needs, head_only=check).rows.lazy(), [key.alias for key in keys]
     if labels.time and window:
         rows = with_times(rows, "known", labels.time, window.time.format)
         known, dtype = pl.col("known"), rows.collect_schema()["known"]

@@ -9,7 +9,7 @@ import polars as pl
 from polars_imb.engines.sources import filters
 from polars_imb.engines.sources.names import folded, typed_keys
 from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.opening import scan_source
+from polars_imb.engines.sources.scanned import scan
 from polars_imb.errors import InputError
 from polars_imb.evaluation.study import names
 from polars_imb.jobs.file import Evaluation
@@ -49,10 +49,9 @@ def prepare(
         Need(name, "key", f"key{at}") for at, name in enumerate(names("key", labels.key) if labels else [])
     ]
     needs = [*by_name.values(), *keys, *([Need(time.column, "key", "when")] if time else [])]
-    rows, untyped = scan_source(
-        places.source(evaluation.source), needs + (filters.needs_of(where) if where else []), head_only=check
-    )
-    everything = rows
+    scanned = scan(places.source(evaluation.source), needs + filters.needs_of(where or None), head_only=check)
+    rows = everything = scanned.rows.lazy()
+    untyped = scanned.untyped
     if window:
         rows = _within(with_times(rows, "when", window.time.column, window.time.format), window)
     if labels and label:

@@ -14,6 +14,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_imb import extras
 from polars_imb.engines.sources.files import find_paths
 from polars_imb.errors import InputError
 from polars_imb.evaluation.options import CompareOptions, Options
@@ -26,7 +27,6 @@ from polars_imb.jobs.places import Places
 from polars_imb.jobs.preparing import PERIOD, prepare
 from polars_imb.jobs.summary import summary_of
 from polars_imb.presentation.cells import worst_status
-from polars_imb.reporting import extra
 from polars_imb.reporting.sections import Coverage, Section, section_of
 from polars_imb.saving import replace_file
 lazy from polars_imb.reporting import page
@@ -81,7 +81,7 @@ def _outputs(job: Job, places: Places, own: Path) -> dict[str, Path]:
         name: places.path(text) for name in ("history", "summary", "report") if (text := getattr(job, name))
     }
     if job.report:
-        extra.require()
+        extras.require("report")
     taken = {own.resolve()}
     for each in job.evaluation:
         sources = [each.source] if isinstance(each.source, str) else [*each.source.values()]

@@ -10,17 +10,22 @@ from typing import Any
 lazy import numpy as np
 lazy import polars as pl
 
-from polars_imb.metrics.sql_value import Sql, literal
+from polars_imb.metrics.dialects import Dialect, dialect
+from polars_imb.metrics.sql_value import Sql, spelled
 
 type Value = Any
 
 
 def operation(
-    sql: str, polars: Callable[..., Value], numpy: Callable[..., Value] | None = None
+    sql: str | Callable[[Dialect], str],
+    polars: Callable[..., Value],
+    numpy: Callable[..., Value] | None = None,
+    *,
+    is_flag: bool = False,
 ) -> Callable[..., Value]:
     def apply(*values: Value) -> Value:
         if any(isinstance(value, Sql) for value in values):
-            return Sql(sql.format(*map(literal, values)))
+            return spelled(sql if isinstance(sql, str) else sql(dialect.get()), *values, is_flag=is_flag)
         if numpy is None or any(isinstance(value, pl.Expr) for value in values):
             return polars(*(value if isinstance(value, pl.Expr) else pl.lit(value) for value in values))
         return numpy(*values)
@@ -39,7 +44,7 @@ only_if = operation(
     lambda condition, then: np.where(condition, then, np.nan),
 )
 nonzero = operation("nullif({}, 0)", lambda x: pl.when(x != 0).then(x), lambda x: np.where(x != 0, x, np.nan))
-is_defined = operation("({} IS NOT NULL)", lambda x: x.is_not_null(), lambda x: ~np.isnan(x))
+is_defined = operation("({} IS NOT NULL)", lambda x: x.is_not_null(), lambda x: ~np.isnan(x), is_flag=True)
 coalesce = operation(
     "coalesce({}, {})", lambda x, other: x.fill_null(other), lambda x, other: np.where(np.isnan(x), other, x)
 )
@@ -50,16 +55,24 @@ at_most = operation(
 at_least = operation(
     "greatest({}, {})", lambda x, floor: x.clip(lower_bound=floor), lambda x, floor: np.maximum(x, floor)
 )
-double = operation("CAST({} AS DOUBLE)", lambda x: x.cast(pl.Float64), lambda x: np.asarray(x, np.float64))
+_double = operation(
+    "CAST({} AS {dialect.double})", lambda x: x.cast(pl.Float64), lambda x: np.asarray(x, np.float64)
+)
 absolute = operation("abs({})", lambda x: x.abs(), lambda x: np.abs(x))
 sqrt = operation("sqrt({})", lambda x: x.sqrt(), lambda x: np.sqrt(x))
 log = operation("ln({})", lambda x: x.log(), lambda x: np.log(x))
-exp = operation("exp({})", lambda x: x.exp(), lambda x: np.exp(x))
-power = operation("power({}, {})", lambda x, y: x.pow(y), lambda x, y: np.power(x, y))
-floor = operation("floor({})", lambda x: x.floor(), lambda x: np.floor(x))
-equals = operation("({} = {})", lambda x, y: x == y, lambda x, y: x == y)
-text = operation("CAST({} AS VARCHAR)", lambda x: x.cast(pl.String))
-without_nan = operation("nullif({}, 'NaN')", lambda x: x.fill_nan(None), lambda x: x)
+exp = operation(lambda sql: sql.exp, lambda x: x.exp(), lambda x: np.exp(x))
+power = operation(lambda sql: sql.power, lambda x, y: x.pow(y), lambda x, y: np.power(x, y))
+floor = operation(lambda sql: sql.floor, lambda x: x.floor(), lambda x: np.floor(x))
+equals = operation("({} = {})", lambda x, y: x == y, lambda x, y: x == y, is_flag=True)
+text = operation("CAST({} AS {dialect.text})", lambda x: x.cast(pl.String))
+without_nan = operation(lambda sql: sql.without_nan, lambda x: x.fill_nan(None), lambda x: x)
+
+
+def double(value: Value) -> Value:
+    if isinstance(value, Sql) and value.is_flag:
+        return spelled(dialect.get().flag_as_double, value)
+    return _double(value)
 
 
 def is_missing(number: Value) -> Value:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 lazy import numpy as np
 lazy import polars as pl
 
-from polars_imb.metrics.algebra import Value
+from polars_imb.metrics.algebra import Value, without_nan
 from polars_imb.metrics.arrays import Floats
-from polars_imb.metrics.sql_value import Sql
+from polars_imb.metrics.dialects import dialect
+from polars_imb.metrics.sql_value import Sql, spelled
 
 _FEW_EDGES = 32  # comparing with each of these is quicker than a search
 
@@ -20,15 +21,25 @@ def only_group(any_column: Value) -> Value:
 def of_group(values: Floats, group: Value) -> Value:
     """Undefined where the value is."""
     if isinstance(group, Sql):
-        return Sql(f"nullif({_constant(values)}[{group} + 1], 'NaN')")
+        return without_nan(spelled(dialect.get().element, constant(values), group))
     return pl.lit(pl.Series(values, nan_to_null=True)).gather(group)
 
 
 def bin_of(score: Value, group: Value, edges: Floats) -> Value:
     """How many of its group's ascending edges a score reaches. `edges` is groups x edges."""
+    # Each row halves its range of edges, which NaN pads to a power of two.
+    depth = max(edges.shape[1], 1).bit_length()
+    padded = np.pad(edges, ((0, 0), (0, (1 << depth) - edges.shape[1])), constant_values=np.nan).ravel()
+    steps = 1 << np.arange(depth)[::-1]
     if isinstance(score, Sql):
-        reached = f"list_filter({_constant(edges)}[{group} + 1], lambda imb_edge: imb_edge <= {score})"
-        return Sql(f"CASE WHEN {score} IS NOT NULL THEN len({reached}) END")
+        reached = dialect.get().reached.format(
+            score=score,
+            edges=constant(padded),
+            first=(group * (1 << depth)).bracketed(),
+            width=1 << depth,
+            steps=", ".join(map(str, steps)),
+        )
+        return Sql(f"CASE WHEN {score} IS NOT NULL THEN {reached} END")
 
     def count(columns: Sequence[pl.Series]) -> pl.Series:
         scores = columns[0].to_numpy()
@@ -39,12 +50,9 @@ def bin_of(score: Value, group: Value, edges: Floats) -> Value:
             return pl.Series(reached, dtype=pl.Int64)
         if len(edges) == 1:
             return pl.Series(edges[0].searchsorted(scores, "right"))
-        # Every row halves its range of edges in step.
-        depth = edges.shape[1].bit_length()
-        padded = np.pad(edges, ((0, 0), (0, (1 << depth) - edges.shape[1])), constant_values=np.nan).ravel()
         first = columns[1].fill_null(0).to_numpy() << depth
         at = first.copy()
-        for step in 1 << np.arange(depth)[::-1]:
+        for step in steps:
             at += step * (padded[at + (step - 1)] <= scores)
         return pl.Series(at - first)
 
@@ -52,6 +60,5 @@ def bin_of(score: Value, group: Value, edges: Floats) -> Value:
     return pl.when(score.is_not_null() & group.is_not_null()).then(found)
 
 
-def _constant(values: Floats) -> str:
-    # A list written as text is parsed far faster than one of literals.
-    return f"CAST('{values.tolist()}' AS DOUBLE{'[]' * values.ndim})"
+def constant(values: Floats) -> Sql:
+    return Sql(dialect.get().doubles.format(",".join(map(repr, values.tolist()))))

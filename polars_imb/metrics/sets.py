@@ -1,24 +1,30 @@
 """Operations on classes, which are numbered from 0, and on sets of them. These have no NumPy form."""
 
+import json
 from collections.abc import Callable, Sequence
 
 lazy import numpy as np
 lazy import polars as pl
 lazy import pyarrow as pa
 
-from polars_imb.metrics.algebra import Value, operation
-from polars_imb.metrics.sql_value import Sql, literal
+from polars_imb.metrics.algebra import Value, double, operation
+from polars_imb.metrics.dialects import dialect
+from polars_imb.metrics.sql_value import Sql, literal, spelled
 
-intersection = operation("list_intersect({}, {})", lambda x, y: x.list.set_intersection(y))
-contains = operation("list_contains({}, {})", lambda x, member: x.list.contains(member))
-size = operation("CAST(len({}) AS DOUBLE)", lambda x: x.list.len().cast(pl.Float64))
+intersection = operation(lambda sql: sql.intersection, lambda x, y: x.list.set_intersection(y))
+contains = operation(lambda sql: sql.contains, lambda x, member: x.list.contains(member))
+_size = operation(lambda sql: sql.size, lambda x: x.list.len())
+
+
+def size(members: Value) -> Value:
+    return double(_size(members))
 
 
 def set_of(flags: Sequence[Value]) -> Value:
     """The positions of the true flags."""
     if isinstance(flags[0], Sql):
         members = ", ".join(f"CASE WHEN {flag} THEN {number} END" for number, flag in enumerate(flags))
-        return Sql(f"list_filter([{members}], lambda imb_class: imb_class IS NOT NULL)")
+        return spelled(dialect.get().without_nulls, Sql(dialect.get().listed.format(members)))
     return pl.map_batches([flag.fill_null(False) for flag in flags], _true_positions, pl.List(pl.Int32))
 
 
@@ -33,7 +39,7 @@ def _true_positions(flags: Sequence[pl.Series]) -> pl.Series:
 def of_members(values: Value, change: Callable[[Value], Value]) -> Value:
     """The set of a list's changed members. Nulls and repeats are left out."""
     if isinstance(values, Sql):
-        return Sql(f"list_distinct(list_transform({values}, lambda imb_member: {change(Sql('imb_member'))}))")
+        return spelled(dialect.get().set_of, values, change(Sql("imb_member")))
     return values.list.eval(change(pl.element())).list.drop_nulls().list.unique(maintain_order=True)
 
 
@@ -46,10 +52,12 @@ def looked_up(value: Value, stored: pl.Series, numbers: Sequence[int]) -> Value:
     texts = [str(literal(str(each))) for each in stored]
     if not texts:
         return Sql("CAST(NULL AS INTEGER)")
-    if stored.dtype == pl.String or stored.dtype.is_integer():
-        # An ENUM is looked up by hash, where CASE would try thousands of classes in turn.
-        position = f"enum_code(TRY_CAST(CAST({value} AS VARCHAR) AS ENUM({', '.join(texts)})))"
-        return Sql(f"{list(numbers)}[CAST({position} AS INTEGER) + 1]")
+    # CASE tries every class in turn.
+    if (sql := dialect.get()).position and (stored.dtype == pl.String or stored.dtype.is_integer()):
+        positions = literal(json.dumps({str(each): at for at, each in enumerate(stored)}, ensure_ascii=False))
+        position = sql.position.format(value=value, texts=", ".join(texts), positions=positions)
+        listed = sql.listed.format(", ".join(map(str, numbers)))
+        return Sql(sql.element.format(f"({listed})", f"CAST({position} AS INTEGER)"))
     branches = (f"WHEN {text} THEN {number}" for text, number in zip(texts, numbers, strict=True))
     return Sql(f"CASE {value} {' '.join(branches)} END")
 
@@ -63,5 +71,5 @@ def highest(values: Sequence[Value]) -> Value:
 def fingerprint(values: Sequence[Value]) -> Value:
     """A number that orders rows by their values alone."""
     if isinstance(values[0], Sql):
-        return Sql(f"hash({', '.join(map(str, values))})")
+        return Sql(dialect.get().hash.format(", ".join(map(str, values))))
     return pl.struct(value.alias(str(number)) for number, value in enumerate(values)).hash()

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from polars_imb import extras
 from polars_imb.engines.sources.opening import rereadable
 from polars_imb.errors import InputError
 from polars_imb.evaluation.options import CompareOptions, FoldOptions, Sources, taking
 from polars_imb.metrics.request import checked_choice
-from polars_imb.reporting import extra
 from polars_imb.saving import replace_file
 lazy from polars_imb.reporting import charts, page, sections
 
@@ -50,7 +50,7 @@ def _given(options: object) -> dict[str, Any]:
 @taking(ReportOptions)
 def report(source: Sources, options: ReportOptions) -> Path:
     """Writes one HTML file that opens offline: metrics, audit, comparison, segments and charts."""
-    extra.require()
+    extras.require("report")
     path = Path(options.path)
     if path.suffix.lower() not in {".html", ".htm"} or not path.parent.is_dir():
         raise InputError(f"The report must be an .html file in a folder that exists, not {str(path)!r}.")
@@ -62,6 +62,6 @@ def report(source: Sources, options: ReportOptions) -> Path:
 @taking(PlotOptions)
 def plot(source: Sources, options: PlotOptions) -> Any:
     """One of the report's charts, as an Altair chart. Curves have a line for each model and segment."""
-    extra.require()
+    extras.require("report")
     checked_choice("kind", options.kind, [*charts.KINDS])
     return charts.KINDS[options.kind](source, _given(options))

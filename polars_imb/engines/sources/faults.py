@@ -7,29 +7,36 @@ from contextlib import contextmanager
 
 lazy import polars as pl
 
-from polars_imb.errors import InputError
+from polars_imb.errors import InputError, first_line
 
 
 @contextmanager
 def naming_unreadable_input() -> Iterator[None]:
     try:
         yield
+    except ConnectionError:
+        raise
     except Exception as error:
         polars = (
             pl.exceptions.ComputeError,
             pl.exceptions.SchemaError,
             pl.exceptions.NoDataError,
-            PermissionError,
+            OSError,
         )
         in_duckdb = ("InvalidInputException", "IOException", "ConversionException")
-        if isinstance(error, polars) or any(is_instance(error, "duckdb", name) for name in in_duckdb):
-            cause = str(error).strip().partition("\n")[0]
+        in_delta = is_instance(error, "deltalake.exceptions", "DeltaError")
+        if (
+            in_delta
+            or isinstance(error, polars)
+            or any(is_instance(error, "duckdb", name) for name in in_duckdb)
+        ):
+            cause = first_line(error)
             cause = (
                 "it is not UTF-8 text. Save it as UTF-8."
                 if re.search("utf-?8", cause, re.IGNORECASE)
                 else cause
             )
-            raise InputError(f"Cannot read the data: {cause}") from error
+            raise InputError(f"Cannot read the data: {cause}") from None
         raise
 
 

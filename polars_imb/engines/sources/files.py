@@ -8,13 +8,14 @@ from urllib.parse import unquote
 
 from polars_imb.errors import InputError, listed
 
-type Format = Literal["parquet", "csv", "ndjson", "ipc"]
+type Format = Literal["parquet", "csv", "ndjson", "ipc", "delta"]
 
 _FORMATS: frozendict[str, Format] = frozendict(
     parquet="parquet", pq="parquet", csv="csv", tsv="csv", txt="csv",
     ndjson="ndjson", jsonl="ndjson", arrow="ipc", ipc="ipc", feather="ipc",
     xlsx="csv", xlsm="csv", xlsb="csv", xls="csv", ods="csv",  # workbooks are read as delimited text
 )  # fmt: skip
+NAME_A_TABLE = "Name its rows with imb.table or imb.query; in a command or a job, with table or sql."
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -24,10 +25,13 @@ class Files:
     paths: list[Path]
 
 
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and "://" in source
+
+
 def find_paths(pattern: str) -> list[Path]:
-    if "://" in pattern:
-        # The address is not repeated, since it may hold a password.
-        raise InputError("URLs are not read. Give a local path, or a Polars LazyFrame that scans the URL.")
+    if is_url(pattern):
+        raise InputError(f"Only local files can be used here, not {pattern!r}.")
     path = Path(pattern).expanduser()
     matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
     paths = sorted({file for match in matches for file in _data_files(match)})
@@ -38,6 +42,10 @@ def find_paths(pattern: str) -> list[Path]:
 
 def find_files(pattern: str) -> Files:
     paths = find_paths(pattern)
+    for table in filter(_is_delta, {folder for path in paths for folder in path.absolute().parents}):
+        raise InputError(
+            f"The files of the Delta Lake table {str(table)!r} include deleted rows. Name that folder."
+        )
     formats = {_format(file) for file in paths}
     if len(formats) > 1:
         raise InputError(
@@ -57,12 +65,12 @@ def partitions(path: Path) -> dict[str, str | None]:
 
 
 def _data_files(path: Path) -> list[Path]:
-    if not path.is_dir():
+    if not path.is_dir() or _is_delta(path):
         return [path]
-    if (path / "_delta_log").exists() or (path / "metadata").is_dir():
+    if (path / "metadata").is_dir():
         raise InputError(
-            f"{str(path)!r} looks like a Delta Lake or Iceberg table, whose files include deleted rows. "
-            "Pass pl.scan_delta(...) or pl.scan_iceberg(...) instead."
+            f"{str(path)!r} looks like an Iceberg table, whose files include deleted rows. "
+            "Pass pl.scan_iceberg(...) instead."
         )
     # Writers leave markers and unfinished files under names that start with a dot or an underscore.
     return [
@@ -73,11 +81,19 @@ def _data_files(path: Path) -> list[Path]:
     ]
 
 
+def _is_delta(path: Path) -> bool:
+    return (path / "_delta_log").exists()
+
+
 def format_of(path: Path) -> Format | None:
     return _FORMATS.get(path.name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")[2])
 
 
 def _format(path: Path) -> Format:
+    if _is_delta(path):
+        return "delta"
+    if path.suffix.lower() in {".duckdb", ".ddb", ".db"}:
+        raise InputError(f"{str(path)!r} is a database. {NAME_A_TABLE}")
     if (found := format_of(path)) is None:
         raise InputError(
             f"Cannot tell the format of {str(path)!r}. Its name must end in {listed(_FORMATS, 20)}."

@@ -1,44 +1,54 @@
-"""Hands the needed columns of a source to the chosen engine."""
+"""Hands the needed columns of a source to the engine that should reduce them."""
 
-import glob
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, cast
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
 
 lazy import duckdb
 lazy import polars as pl
 
-from polars_imb.engines.in_memory.engine import InMemoryEngine
-from polars_imb.engines.protocol import Engine
-from polars_imb.engines.sources import filters
-from polars_imb.engines.sources.faults import is_instance, naming_unreadable_input
-from polars_imb.engines.sources.files import Files, find_files
-from polars_imb.engines.sources.names import positions
+from polars_imb.engines.databases.stored import Stored, is_in_database
+from polars_imb.engines.sources.faults import naming_unreadable_input
 from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.scanning import needed, scan_files, untyped_in
-from polars_imb.errors import InputError
-from polars_imb.metrics.sql_value import literal
-lazy from polars_imb.engines.sql.engine import DuckDBEngine, as_arrow
+lazy from polars_imb.engines.databases import duck
+lazy from polars_imb.engines.databases.connecting import open_database
+lazy from polars_imb.engines.in_memory.engine import InMemoryEngine
+lazy from polars_imb.engines.protocol import Engine
+lazy from polars_imb.engines.sources import filters
+lazy from polars_imb.engines.sources.scanned import scan
 
 
 class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-type Source = pl.DataFrame | pl.LazyFrame | duckdb.DuckDBPyRelation | ArrowStream | str | os.PathLike[str]
+class SparkFrame(Protocol):
+    @property
+    def sparkSession(self) -> object: ...
+
+
+type Source = (
+    pl.DataFrame
+    | pl.LazyFrame
+    | duckdb.DuckDBPyRelation
+    | ArrowStream
+    | SparkFrame
+    | Stored
+    | str
+    | os.PathLike[str]
+)
 type EngineName = Literal["auto", "polars", "duckdb"]
+type Where = str | pl.Expr | None
+
+MOST_IN_MEMORY = 50_000_000  # rows of files; more go to DuckDB unless an engine is named
 
 
 @dataclass(frozen=True)
 class Opened:
     engine: Engine
-    untyped: frozenset[str] = frozenset()  # columns that are text only because their file has no types
-
-
-type Where = str | pl.Expr | None
+    untyped: frozenset[str] = frozenset()  # columns that are text only because their source has no such type
 
 
 def read_source(
@@ -50,99 +60,42 @@ def read_source(
         return opened.engine.frame, opened.untyped
 
 
-def scan_source(
-    source: Source, needs: Sequence[Need], *, head_only: bool
-) -> tuple[pl.LazyFrame, frozenset[str]]:
-    """As `read_source`, but files that can skip rows are not read yet. With `head_only`, there are no
-    rows."""
-    if not isinstance(source, str | os.PathLike):
-        return read_source(source, needs)[0].lazy(), frozenset()
-    with naming_unreadable_input():
-        files = find_files(os.fspath(source))
-        return scan_files(files, needs, head_only=head_only), untyped_in(files, needs)
-
-
 def rereadable(source: Any) -> Any:
     """A stream can be read only once, so it is read now."""
     is_stream = hasattr(source, "__arrow_c_stream__") and not hasattr(source, "__len__")
-    return (
-        pl.DataFrame(source)
-        if is_stream and not is_instance(source, "duckdb", "DuckDBPyRelation")
-        else source
-    )
+    return pl.DataFrame(source) if is_stream and not is_in_database(source) else source
 
 
 @contextmanager
 def open_source(
-    source: Source, needs: Sequence[Need], engine: EngineName, where: Where = None
+    source: Source,
+    needs: Sequence[Need],
+    engine: EngineName,
+    where: Where = None,
+    memory_limit: str | None = None,
 ) -> Iterator[Opened]:
-    if isinstance(where, str) and is_instance(source, "duckdb", "DuckDBPyRelation"):
-        with filters.naming_the_filter(where, duckdb.Error):
-            source, where = cast("Any", source).filter(where), None
-    if where is not None:
-        frame, as_text = read_source(source, [*needs, *filters.needs_of(where)])
-        frame = filters.filtered(frame, where, as_text)
-        with open_source(frame, [replace(need, name=need.alias) for need in needs], engine) as opened:
-            yield replace(opened, untyped=as_text)
-        return
     with ExitStack() as stack:
-
-        def connection() -> duckdb.DuckDBPyConnection:
-            # DuckDB would spill into the working directory, and fetch extensions, unless told otherwise.
-            spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="polars-imb-"))
-            config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": spill}
-            opened = stack.enter_context(duckdb.connect(config=config))
-            opened.execute("SET enable_progress_bar = false")
-            return opened
-
-        untyped: frozenset[str] = frozenset()
-        with naming_unreadable_input():
-            if isinstance(source, str | os.PathLike):
-                files = find_files(os.fspath(source))
-                untyped = untyped_in(files, needs)
-                if files.format == "parquet" and engine == "duckdb":
-                    table: Any = _project(_parquet_relation(files, connection()), needs)
-                else:
-                    table = scan_files(files, needs, head_only=False).collect()
-            elif is_instance(source, "duckdb", "DuckDBPyRelation"):
-                table = _project(source, needs)
-                table = table.pl() if engine == "polars" else table
-            else:
-                table = _read_frame(source, needs)
-            if not isinstance(table, pl.DataFrame):
-                yield Opened(DuckDBEngine.of(table), untyped)
-            elif engine == "duckdb":
-                yield Opened(DuckDBEngine.of(connection().from_arrow(as_arrow(table)), table.schema), untyped)
-            else:
-                yield Opened(InMemoryEngine(table), untyped)
-
-
-def _project(relation: Any, needs: Sequence[Need]) -> duckdb.DuckDBPyRelation:
-    columns = (f"#{at + 1} AS {alias}" for alias, at in positions(needs, relation.columns).items())
-    projected: duckdb.DuckDBPyRelation = relation.project(", ".join(columns))
-    return projected
-
-
-def _parquet_relation(files: Files, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
-    paths = ", ".join(str(literal(glob.escape(str(path)))) for path in files.paths)
-    return connection.sql(f"FROM read_parquet([{paths}], union_by_name = true, hive_types_autocast = false)")
-
-
-def _read_frame(source: Any, needs: Sequence[Need]) -> pl.DataFrame:
-    if isinstance(source, pl.LazyFrame):
-        return needed(source, needs).collect()
-    if is_instance(source, "pandas", "DataFrame"):
-        names = [str(name) for name in source.columns]
-        return pl.DataFrame(
-            {alias: pl.from_pandas(source.iloc[:, at]) for alias, at in positions(needs, names).items()}
-        )
-    if is_instance(source, "pyarrow", "Table"):
-        source = source.select(sorted(set(positions(needs, source.column_names).values())))
-    if not hasattr(source, "__arrow_c_stream__"):
-        raise InputError(
-            f"Cannot read a {type(source).__name__}. Give one source: a Polars or pandas frame, an "
-            "Arrow table, "
-            "a DuckDB relation, or a path, quoted glob or folder."
-        )
-    frame = source if isinstance(source, pl.DataFrame) else pl.DataFrame(source)
-    return pl.DataFrame({alias: frame.to_series(at) for alias, at in positions(needs, frame.columns).items()})
+        stack.enter_context(naming_unreadable_input())
+        if is_in_database(source):
+            stored, untyped = stack.enter_context(open_database(source, needs, where, memory_limit))
+            if engine == "auto" or (engine == "duckdb" and stored.database.dialect.sorts_fast):
+                yield Opened(stored, untyped)
+                return
+            frame = stored.rows()
+        else:
+            scanned = scan(source, [*needs, *filters.needs_of(where)])
+            untyped, is_large = scanned.untyped, engine != "polars" and scanned.size > MOST_IN_MEMORY
+            if is_large or (engine == "duckdb" and scanned.size):
+                connection, folder = stack.enter_context(duck.connected(memory_limit))
+                spilled = scanned.as_parquet(folder, needs, where)
+                if engine == "duckdb" or spilled.size > MOST_IN_MEMORY:
+                    yield Opened(duck.engine_of_files(connection, spilled, streams=is_large), untyped)
+                    return
+                scanned, where = spilled, None
+            frame = scanned.collect(needs, where)
+        if engine == "duckdb":
+            yield Opened(
+                duck.engine_of_frame(stack.enter_context(duck.connected(memory_limit))[0], frame), untyped
+            )
+        else:
+            yield Opened(InMemoryEngine(frame), untyped)

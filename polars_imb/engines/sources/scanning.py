@@ -3,12 +3,14 @@
 import glob
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 lazy import polars as pl
 
+from polars_imb import extras
 from polars_imb.engines.sources.delimited import read_delimited, read_text
 from polars_imb.engines.sources.faults import naming_unreadable_input
-from polars_imb.engines.sources.files import Files, Format, find_files, partitions
+from polars_imb.engines.sources.files import Files, Format, find_files, format_of, partitions
 from polars_imb.engines.sources.names import positions
 from polars_imb.engines.sources.needs import Need
 from polars_imb.errors import InputError
@@ -29,6 +31,25 @@ def scan_files(files: Files, needs: Sequence[Need], *, head_only: bool) -> pl.La
                 raise
             raise InputError(f"In {str(path)!r}: {error}") from None
     return pl.concat(parts, how="vertical_relaxed")
+
+
+def scan_url(url: str) -> pl.LazyFrame:
+    """Polars finds the files and the credentials. Without a file's ending, it is a Delta Lake table."""
+    match format_of(Path(urlsplit(url).path)):
+        case "parquet":
+            return pl.scan_parquet(url, hive_partitioning=True)
+        case "ipc":
+            return pl.scan_ipc(url, hive_partitioning=True)
+        case None:
+            return _scan_delta(url)
+    raise InputError(
+        f"A URL must lead to Parquet, IPC or Delta Lake. Download {url!r}, or pass a LazyFrame that scans it."
+    )
+
+
+def _scan_delta(table: str) -> pl.LazyFrame:
+    extras.require("delta")
+    return pl.scan_delta(table)
 
 
 def untyped_in(files: Files, needs: Sequence[Need]) -> frozenset[str]:
@@ -65,7 +86,9 @@ def _hive_keys(path: Path) -> list[pl.Expr]:
 
 
 def _scan(path: Path, format: Format, head_only: bool) -> pl.LazyFrame:
-    if format == "ndjson":
+    if format == "delta":
+        rows = _scan_delta(str(path))
+    elif format == "ndjson":
         rows = pl.scan_ndjson(glob.escape(str(path)), infer_schema_length=1000 if head_only else None)
     else:
         rows = (pl.scan_ipc if format == "ipc" else pl.scan_parquet)(

@@ -1,1 +1,1 @@
-"""The SQL engine: the reductions as named steps, run by DuckDB or printed as its macros."""
+"""The SQL engine: the reductions as named steps, run in a database or printed."""

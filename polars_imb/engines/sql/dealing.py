@@ -1,8 +1,7 @@
 """Makes every segment's bootstrap blocks in SQL."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 lazy import numpy as np
 lazy import polars as pl
@@ -11,24 +10,27 @@ lazy from numpy.typing import NDArray
 from polars_imb.engines.bins import bin_places, bin_tops
 from polars_imb.engines.blocks import Blocks, Dealing, Entries, Sampling, blocks_for
 from polars_imb.engines.protocol import Reading
-from polars_imb.engines.sql.query import Query, select
-from polars_imb.metrics.sql_value import Sql
+from polars_imb.engines.sql import buckets
+from polars_imb.engines.sql.order_statistics import OrderStatistics
+from polars_imb.engines.sql.query import Query, same, select
+from polars_imb.engines.sql.reductions import POSITIVE
+from polars_imb.engines.sql.segments import Segments
+from polars_imb.metrics.algebra import double
+from polars_imb.metrics.arrays import Floats
+from polars_imb.metrics.dialects import dialect
+from polars_imb.metrics.sql_value import Sql, spelled
 
 
 @dataclass(frozen=True)
 class Dealer:
-    fetch: Callable[[str], pl.DataFrame]
-    base: Query
-    rows: str
+    segments: Segments
     reading: Reading
-    numbers: NDArray[np.int64]  # what the SQL calls each segment
+    models: Sequence[str]
     sampling: Sampling
 
-    def blocks(self, models: Sequence[str]) -> Callable[[int], Blocks]:
-        tops = [
-            self._tops(name, searched) for name, searched in zip(models, self.sampling.searched, strict=True)
-        ]
-        sums = [self._sums(models, name, each) for name, each in zip(models, tops, strict=True)]
+    def blocks(self, ordered: Sequence[OrderStatistics]) -> Callable[[int], Blocks]:
+        tops = list(map(self._tops, self.models, ordered, self.sampling.searched, strict=True))
+        sums = list(map(self._sums, self.models, tops, strict=True))
 
         def of_segment(segment: int) -> Blocks:
             entries = []
@@ -41,10 +43,12 @@ class Dealer:
                     Entries(
                         block,
                         found["is_positive"],
-                        found["bin"],
+                        len(model_tops[segment]) - 1 - found["bin"],
                         found["mass"],
                         terms,
-                        {price: found[f"worth{number}"] for number, price in enumerate(self.reading.prices)},
+                        dict(
+                            zip(self.reading.prices, map(found.__getitem__, self.reading.worths), strict=True)
+                        ),
                         model_tops[segment][::-1],
                     )
                 )
@@ -53,135 +57,86 @@ class Dealer:
 
         return of_segment
 
-    def _tops(self, model: str, searched: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-        query = self.base.copy()
-        cuts = {f"cut{number}": column for number, column in enumerate(searched.T)}
-        source = query.join(self.rows, self._given(query, "DOUBLE", **cuts)) if cuts else self.rows
-        below = [f"count(CASE WHEN {model} < {cut} THEN 1 END) AS {cut}" for cut in cuts]
+    def _tops(self, model: str, ordered: OrderStatistics, searched: Floats) -> list[Floats]:
+        sizes = ordered.sizes.tolist()
+        places = [
+            bin_places(size, list(below[:, ~np.isnan(thresholds)]))
+            for size, below, thresholds in zip(sizes, self._below(model, searched), searched, strict=True)
+        ]
+        return [
+            bin_tops(*each, self.sampling.thresholds) for each in zip(sizes, ordered.at(places), strict=True)
+        ]
+
+    def _below(self, model: str, searched: Floats) -> NDArray[np.int64]:
+        """Counts of rows: segments x classes x cuts."""
+        counts, query = np.zeros((len(searched), 2, searched.shape[1]), np.int64), self.segments.query
         side = [*query.keys, "is_positive"]
-        sizes, places = [], []
-        counted = self._by_segment(query, select([*side, "count(*) AS size", *below], source, group=side))
-        for found, thresholds in zip(counted, searched, strict=True):
-            counts = np.zeros((2, 1 + len(cuts)), np.int64)
-            counts[found["is_positive"].to_numpy().astype(int)] = found.select("size", *cuts).to_numpy()
-            sizes.append(counts[:, 0].tolist())
-            places.append(bin_places(sizes[-1], list(counts[:, 1:][:, ~np.isnan(thresholds)])))
+        cuts = {f"cut{number}": self.segments.given(each) for number, each in enumerate(searched.T)}
+        if below := [f"count(CASE WHEN {model} < {cut} THEN 1 END) AS {name}" for name, cut in cuts.items()]:
+            found = self.segments.fetch(query, select([*side, *below], self.segments.rows, group=side))
+            counts[found["segment"].to_numpy(), found["is_positive"].cast(int).to_numpy()] = found.select(
+                *cuts
+            ).to_numpy()
+        return counts
 
-        query = self.base.copy()
-        # A place and its class travel as one number.
-        wanted = self._listed(
-            query, "BIGINT", "place", [np.append(2 * neg, 2 * pos + 1) for neg, pos in places]
+    def _sums(self, model: str, tops: Sequence[Floats]) -> list[pl.DataFrame]:
+        """Bins are numbered from the lowest scores up."""
+        query, edges = self.segments.query.copy(), np.full((len(tops), max(map(len, tops)) - 1), np.nan)
+        for row, each in zip(edges, tops, strict=True):
+            row[: len(each) - 1] = np.nextafter(each[:-1], np.inf)
+        keys, rows = [*query.keys, "is_positive", "bin"], self.segments.rows
+        units = ["CAST(is_positive AS INTEGER) AS stratum", "bin AS block", "count(*) AS units"]
+        if not self.sampling.interchangeable:
+            rows = deal(query, self.segments, self.reading, self.models, self.sampling)
+            keys, units = [*keys, "stratum", "block"], ["sum(unit_share) AS units"]
+        binned = query.add(
+            "binned", select(["*", f"{self.segments.bin_of(double(Sql(model)), edges)} AS bin"], rows)
         )
-        rank = f"row_number() {query.over(f'ORDER BY {model}', within=['is_positive'])} - 1"
-        placed = [
-            *side,
-            f"CAST({model} AS DOUBLE) AS value",
-            f"2 * ({rank}) + CAST(is_positive AS INTEGER) AS place",
-        ]
-        source = query.add("placed", select(placed, self.rows))
-        source += f" JOIN {wanted} USING ({', '.join([*query.keys, 'place'])})"
-        tops = []
-        for size, found in zip(sizes, self._by_segment(query, select([*side, "value"], source)), strict=True):
-            scores, positive = found["value"].to_numpy(), found["is_positive"].to_numpy()
-            tops.append(bin_tops(size, [scores[~positive], scores[positive]], self.sampling.thresholds))
-        return tops
-
-    def _sums(
-        self, models: Sequence[str], model: str, tops: Sequence[NDArray[np.float64]]
-    ) -> list[pl.DataFrame]:
-        query = self.base.copy()
-        listed = self._listed(query, "DOUBLE", "top", tops)
-        number = f"row_number() {query.over('ORDER BY top DESC')} - 1 AS bin"
-        bins = query.add("bins", select(["*", number], listed))
-        if self.sampling.interchangeable:
-            units = ["*", "CAST(is_positive AS BIGINT) AS stratum", "1 AS unit_share"]
-            rows, block = query.add("dealt", select(units, self.rows)), "bin"
-        else:
-            rows, block = deal(query, self.rows, self.reading, models, self.numbers, self.sampling), "block"
-        same = "".join(f"r.{key} = b.{key} AND " for key in query.keys)
-        source = f"{rows} r ASOF JOIN {bins} b ON {same}CAST({model} AS DOUBLE) <= top"
-        binned = query.add("binned", select(["r.*", "bin"], source))
-        terms = [Sql("mass") * term(Sql("is_positive"), Sql(model)) for term in self.sampling.terms]
-        keys = [*query.keys, "stratum", "is_positive", "bin"]
-        columns = [
-            *keys,
-            f"{block} AS block",
-            "sum(mass) AS mass",
-            "CAST(sum(unit_share) AS DOUBLE) AS units",
-        ]
-        columns += [f"sum({name}) AS {name}" for name in _worths(self.reading)]
-        columns += [f"sum({term}) AS term{number}" for number, term in enumerate(terms)]
-        return self._by_segment(
-            query, select(columns, binned, group=[*keys, block]) + "\nORDER BY block, bin"
-        )
-
-    def _given(self, query: Query, sql_type: str, **columns: Iterable[Any]) -> str:
-        """A step with one value for each segment."""
-        return _table(query, self.numbers, sql_type, columns)
-
-    def _listed(self, query: Query, sql_type: str, name: str, values: Sequence[NDArray[Any]]) -> str:
-        """A step with several values for each segment."""
-        segment = np.repeat(self.numbers, [len(each) for each in values])
-        return _table(query, segment, sql_type, {name: np.concatenate(values)})
-
-    def _by_segment(self, query: Query, final: str) -> list[pl.DataFrame]:
-        found = self.fetch(query.text(final))
-        if not query.keys:
-            return [found]
-        parts = found.partition_by("segment", as_dict=True)
-        return [parts.get((number,), found.clear()) for number in self.numbers.tolist()]
+        terms = [Sql("mass") * term(POSITIVE, Sql(model)) for term in self.sampling.terms]
+        sums = [f"sum({name}) AS {name}" for name in ("mass", *self.reading.worths)]
+        sums += [f"sum({term}) AS term{number}" for number, term in enumerate(terms)]
+        found = self.segments.fetch(query, select([*keys, *units, *sums], binned, group=keys))
+        found = found.cast({"stratum": pl.Int64, "block": pl.Int64, "bin": pl.Int64, "units": pl.Float64})
+        parts = found.sort("stratum", "block", "is_positive", "bin").partition_by("segment", as_dict=True)
+        return [parts.get((position,), found.clear()) for position in range(len(tops))]
 
 
-def _worths(reading: Reading) -> list[str]:
-    return [f"worth{number}" for number in range(len(reading.prices))]
-
-
-def deal(
-    query: Query,
-    rows: str,
-    reading: Reading,
-    models: Sequence[str],
-    numbers: NDArray[np.int64],
-    dealing: Dealing,
-) -> str:
+def deal(query: Query, segments: Segments, reading: Reading, models: Sequence[str], dealing: Dealing) -> str:
     """A step that gives each row its `stratum`, its `block`, and its share of a unit."""
-    strata = ", ".join(reading.strata)
-    number = f"2 * (dense_rank() {query.over(f'ORDER BY {strata}')} - 1)" if strata else "0"
-    side = "CAST(is_positive AS BIGINT)" if dealing.by_class else "CAST(0 AS BIGINT)"
-    rows = query.add("stratified", select(["*", f"{number} + {side} AS stratum"], rows))
-    unit = [*query.keys, "stratum", "cluster"]
+    side = "CAST(is_positive AS INTEGER)" if dealing.by_class else "0"
+    rows = query.add("sided", select(["*", f"{side} AS side"], segments.rows))
+    stratum = [*query.keys, "side", *reading.strata]
     if reading.cluster is None:
         units = query.add("units", select(["*", "1 AS unit_share"], rows))
-        order = (
-            [*models, "mass", "is_positive", *_worths(reading), *reading.values]
-            if reading.identity is None
-            else ["identity"]
-        )
+        values = [*models, "mass", "is_positive", *reading.worths, *reading.values]
+        order = values if reading.identity is None else ["identity"]
     else:
-        share = "CAST(1 AS DOUBLE) / count(*) AS unit_share"
+        unit, share = [*stratum, "cluster"], f"{double(Sql('1'))} / count(*) AS unit_share"
         units, order = query.add("units", select([*unit, share], rows, group=unit)), ["cluster"]
-    stratum = [*query.keys, "stratum"]
     sizes = query.add("sizes", select([*stratum, "count(*) AS size"], units, group=stratum))
-    count = blocks_for(Sql("size"), Sql(f"sum(size) {query.over(within=['stratum % 2'])}"), dealing.blocks)
-    seeds = _table(query, numbers, "UBIGINT", {"seed": dealing.seeds})
-    sized = query.add(
-        "sized", select(["*", f"CAST(floor({count}) AS BIGINT) AS blocks"], query.join(sizes, seeds))
-    )
-    place = f"row_number() {query.over('ORDER BY', ', '.join(order), within=['stratum'])} - 1 AS place"
-    placed = query.add("placed", select(["*", place], units))
-    random = "CAST(hash(xor(hash(seed, stratum), place)) % blocks AS BIGINT)"
-    block = f"CASE WHEN size <= blocks THEN place ELSE {random} END AS block"
-    dealt = query.add("dealt", select(["*", block], f"{placed} JOIN {sized} USING ({', '.join(stratum)})"))
+    rank = f"dense_rank() {query.over('ORDER BY', ', '.join(reading.strata))}" if reading.strata else "1"
+    count = blocks_for(Sql("size"), Sql(f"sum(size) {query.over(within=['side'])}"), dealing.blocks)
+    seed = segments.given(np.array(dealing.seeds) % 2**52 * 1.0)
+    columns = [
+        f"CAST(2 * ({rank} - 1) + side AS BIGINT) AS stratum",
+        f"CAST(floor({count}) AS BIGINT) AS blocks",
+        f"CAST({seed} AS BIGINT) AS seed",
+    ]
+    sized = query.add("sized", select(["*", *columns], sizes))
+    matched = " AND ".join([*(f"r.{key} = s.{key}" for key in (*query.keys, "side")), *same(reading.strata)])
+    picked = spelled(dialect.get().pick, Sql("seed + stratum"), Sql("place"), Sql("blocks"))
+    block = f"CASE WHEN size <= blocks THEN place % {2**32} ELSE {picked} END AS block"
+    placed = add_places(query, units, order, stratum)
+    dealt = query.add("dealt", select(["r.*", "stratum", block], f"{placed} r JOIN {sized} s ON {matched}"))
     if reading.cluster is None:
         return dealt
-    return query.add("dealt", select(["*"], f"{rows} JOIN {dealt} USING ({', '.join(unit)})"))
+    source = f"{rows} r JOIN {dealt} s ON {matched} AND r.cluster = s.cluster"
+    return query.add("dealt", select(["r.*", "stratum", "block", "unit_share"], source))
 
 
-def _table(query: Query, segment: NDArray[np.int64], sql_type: str, columns: dict[str, Iterable[Any]]) -> str:
-    # A list written as text is parsed far faster than VALUES, and needs no right to create a table.
-    def unnested(name: str, values: Iterable[Any], of_type: str) -> str:
-        return f"unnest(CAST('{np.asarray(values).tolist()}' AS {of_type}[])) AS {name}"
-
-    listed = [unnested(key, segment, "BIGINT") for key in query.keys]
-    listed += [unnested(name, values, sql_type) for name, values in columns.items()]
-    return query.add("given", "SELECT " + ", ".join(listed))
+def add_places(query: Query, rows: str, order: Sequence[str], within: Sequence[str] = ()) -> str:
+    """Gives each row a `place` of its own `within` its group. The values decide it, and not the file."""
+    if query.spread:
+        return buckets.add_places(query, rows, order)
+    window = f"PARTITION BY {', '.join(within)} " * bool(within) + f"ORDER BY {', '.join(order)}"
+    return query.add("placed", select(["*", f"row_number() OVER ({window}) - 1 AS place"], rows))

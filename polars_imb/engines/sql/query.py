@@ -6,44 +6,57 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from polars_imb.engines.plan import Plan, Step
 from polars_imb.metrics.algebra import Value
+from polars_imb.metrics.dialects import dialect
 from polars_imb.metrics.sql_value import Sql, literal
 
 _LINE = 100
 
 
 class Query:
-    """A WITH query. `keys` are the columns that tell its segments apart."""
+    """A WITH query. `keys` are the columns that tell its segments apart.
 
-    def __init__(self, keys: Sequence[str] = (), steps: Mapping[str, str] = frozendict()) -> None:
-        self.keys = list(keys)
+    A `spread` one runs on a cluster, so none of its windows may hold all the rows of a segment.
+    """
+
+    def __init__(
+        self, keys: Sequence[str] = (), steps: Mapping[str, str] = frozendict(), *, spread: bool = False
+    ) -> None:
+        self.keys, self.spread = list(keys), spread
         self._steps = dict(steps)
 
     def copy(self, keys: Sequence[str] | None = None) -> Query:
-        return Query(self.keys if keys is None else keys, self._steps)
+        return Query(self.keys if keys is None else keys, self._steps, spread=self.spread)
 
-    def add(self, name: str, body: str) -> str:
-        """The prefix keeps a step from hiding one of the user's tables."""
+    def add(self, name: str, body: str, *, kept: bool = False, verbatim: bool = False) -> str:
+        """A `kept` step is computed once. A `verbatim` one holds the user's own SQL or names."""
+        # The prefix keeps a step from hiding one of the user's tables.
         taken = sum(re.fullmatch(rf"imb_{name}(_\d+)?", step) is not None for step in self._steps)
         name = f"imb_{name}_{taken + 1}" if taken else f"imb_{name}"
-        self._steps[name] = body
+        how = "AS MATERIALIZED" if kept else dialect.get().inlined
+        self._steps[name] = f"{name} {how} (\n{body if verbatim else indented(body)}\n)"
         return name
 
     def text(self, final: str) -> str:
-        if not self._steps:
-            return final
-        # Reading the rows again is cheaper than keeping a copy of them.
-        steps = (f"{name} AS NOT MATERIALIZED (\n{indented(body)}\n)" for name, body in self._steps.items())
-        return "WITH " + ",\n".join(steps) + "\n" + final
+        return "WITH " + ",\n".join(self._steps.values()) + "\n" + final if self._steps else final
 
     def over(self, *clauses: str, within: Sequence[str] = ()) -> str:
         keys = [*self.keys, *within]
         return "OVER (" + " ".join([*([f"PARTITION BY {', '.join(keys)}"] if keys else []), *clauses]) + ")"
 
     def join(self, left: str, right: str) -> str:
-        return f"{left} JOIN {right} USING (segment)" if self.keys else f"{left} CROSS JOIN {right}"
+        return (
+            f"{left} JOIN {right} USING ({', '.join(self.keys)})"
+            if self.keys
+            else f"{left} CROSS JOIN {right}"
+        )
 
     def with_columns(self, source: str, plan: Plan) -> str:
         for layer in _layers(plan.steps("row")):
+            if self.spread and (totals := [step for step in layer if step.how]):
+                reduced = self.add(
+                    "totals", select([*self.keys, *map(_aggregate, totals)], source, group=self.keys)
+                )
+                source, layer = self.join(source, reduced), [step for step in layer if not step.how]
             columns = [f"{self._row_value(step)} AS {step.name}" for step in layer]
             source = self.add("step", select(["*", *columns], source))
         return source
@@ -51,7 +64,7 @@ class Query:
     def run(self, source: str, plan: Plan, within: Sequence[str] = ()) -> str:
         """Adds a plan's steps, and names the last: one row for each segment, or each group `within` one."""
         keys, source = [*self.keys, *within], self.with_columns(source, plan)
-        aggregates = [f"{step.how}({step.value}) AS {step.name}" for step in plan.steps("reduce")]
+        aggregates = map(_aggregate, plan.steps("reduce"))
         source = self.add("reduced", select([*keys, *aggregates], source, group=keys))
         for layer in _layers(plan.steps("result")):
             source = self.add(
@@ -65,6 +78,15 @@ class Query:
         if step.how == "running":
             return f"sum({step.value}) {self.over('ORDER BY above, place ROWS UNBOUNDED PRECEDING')}"
         return str(step.value) if step.how is None else f"{step.how}({step.value}) {self.over()}"
+
+
+def _aggregate(step: Step) -> str:
+    return f"{step.how}({step.value}) AS {step.name}"
+
+
+def same(columns: Iterable[str]) -> list[str]:
+    """Conditions that join the tables `r` and `s`, where null matches null."""
+    return [dialect.get().same.format(f"r.{column}", f"s.{column}") for column in columns]
 
 
 def new_plan() -> Plan:
@@ -96,11 +118,12 @@ def block(sql: str) -> str:
 
 
 def _layers(steps: Sequence[Step]) -> list[list[Step]]:
-    """Steps share a SELECT until one needs another's column."""
+    """Each step joins the first SELECT after those whose columns it needs."""
     layers: list[list[Step]] = []
     for step in steps:
         used = set(re.findall(r"\w+", str(step.value)))
-        if not layers or any(earlier.name in used for earlier in layers[-1]):
+        needed = [at for at, layer in enumerate(layers, 1) if any(earlier.name in used for earlier in layer)]
+        if (depth := max(needed, default=0)) == len(layers):
             layers.append([])
-        layers[-1].append(step)
+        layers[depth].append(step)
     return layers

@@ -4,8 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 from polars_imb.engines.plan import Plan
+from polars_imb.engines.sql import buckets
 from polars_imb.engines.sql.query import Query, select
-from polars_imb.metrics.algebra import Value
+from polars_imb.metrics.algebra import Value, double
+from polars_imb.metrics.arrays import Floats
+from polars_imb.metrics.dialects import dialect
+from polars_imb.metrics.lookups import constant
 from polars_imb.metrics.ranking import Ranks
 from polars_imb.metrics.sql_value import Sql, literal
 from polars_imb.metrics.statistics import TOLERANCE, Price, Rows, Tally, Worth
@@ -23,6 +27,7 @@ COUNTS = (
 )
 TALLY_COLUMNS = ("value", "pos", "neg", "pos_above", "neg_above", "all_pos", "all_neg")
 TOTAL_WEIGHT = Sql("total_weight")
+POSITIVE = Sql("is_positive", is_flag=True)
 
 
 type Prices = Mapping[Price, str]  # the column of each one's worth
@@ -30,7 +35,7 @@ type Prices = Mapping[Price, str]  # the column of each one's worth
 
 def rows_of(plan: Plan, score: str = "value", prices: Prices = frozendict()) -> Rows:
     worth = {price: Worth(Sql(name)) for price, name in prices.items()}
-    return Rows(plan, Sql(score), Sql("pos"), Sql("neg"), Sql("is_positive"), Sql("mass"), worth=worth)
+    return Rows(plan, Sql(score), Sql("pos"), Sql("neg"), POSITIVE, Sql("mass"), worth=worth)
 
 
 def tally_of(plan: Plan, prices: Prices = frozendict()) -> Tally:
@@ -41,7 +46,32 @@ def tally_of(plan: Plan, prices: Prices = frozendict()) -> Tally:
 
 
 def add_every_score(query: Query, rows: str, score: str, prices: Prices = frozendict()) -> str:
-    return _add_running(query, rows, score, [score], ["pos", "neg", *prices.values()])
+    masses = ["pos", "neg", *prices.values()]
+    if query.spread:
+        return buckets.add_every_score(query, rows, score, masses)
+    return _add_running(query, rows, score, [score], masses)
+
+
+def add_searched(query: Query, rows: str, score: str, alone: Floats, prices: Prices) -> str:
+    """For PostgreSQL: each row finds its cell among the positives' scores and those that stand `alone`."""
+    own = (
+        select([f"{score} AS value"], rows, where="is_positive")
+        + f"\nUNION ALL SELECT unnest({constant(alone)})"
+    )
+    listed = select(["array_agg(DISTINCT value ORDER BY value) AS edges"], query.add("alone", own))
+    edges = f"(SELECT edges FROM {query.add('edges', listed, kept=True)})"
+    found = query.add("searched", select(["*", f"width_bucket({score}, {edges}) AS reached"], rows))
+    cell = ["reached", f"{score} = {edges}[reached]"]
+    return _add_running(query, found, score, cell, ["pos", "neg", *prices.values()])
+
+
+def add_merged(query: Query, tally: str, prices: Prices) -> str:
+    """Joins neighbouring cells of negatives, but for the top one."""
+    masses = ["pos", "neg", *prices.values()]
+    columns = [*query.keys, "max(value) AS value", *(f"sum({mass}) AS {mass}" for mass in masses)]
+    columns += [f"max({name}) AS {name}" for mass in masses for name in (f"{mass}_above", f"all_{mass}")]
+    cell = ["pos_above", "CASE WHEN pos > 0 OR neg_above <= neg THEN value END"]
+    return query.add("merged", select(columns, tally, group=[*query.keys, *cell]))
 
 
 def add_tally(
@@ -120,20 +150,36 @@ def add_ranks(query: Query, items: str, least: Sql, tie_break: str | None = None
     `least`."""
     order = "ORDER BY value DESC NULLS LAST" + (f", {tie_break} DESC" if tie_break else "")
     ties = query.over(order, "RANGE CURRENT ROW")
+    numbers = {
+        "place": f"row_number() {query.over(order)}",
+        "above": f"rank() {query.over(order)} - 1",
+        "tied": f"count(*) {ties}",
+        "retrieved": f"count(value) {query.over()}",
+    }
     columns = [
         "CASE WHEN judgment > 0 THEN judgment ELSE 0 END AS grade",
         "CAST(judgment IS NOT NULL AS INTEGER) AS is_judged",
-        f"CAST(row_number() {query.over(order)} AS DOUBLE) AS place",
-        f"CAST(rank() {query.over(order)} - 1 AS DOUBLE) AS above",
-        f"CAST(count(*) {ties} AS DOUBLE) AS tied",
+        *(f"{double(Sql(number))} AS {name}" for name, number in numbers.items()),
         f"max(judgment) {ties} AS best_tied",
-        f"CAST(count(value) {query.over()} AS DOUBLE) AS retrieved",
     ]
     placed = query.add("placed", select([*query.keys, *columns], items))
     # The first item stands for a query that has no other to keep.
     kept = f"best_tied > {least} OR place = 1"
-    ideal = f"CAST(row_number() {query.over('ORDER BY grade DESC')} AS DOUBLE) AS ideal_place"
+    ideal = f"CAST(row_number() {query.over('ORDER BY grade DESC')} AS {dialect.get().double}) AS ideal_place"
     return query.add("ranks", select(["*", ideal], placed, where=kept))
+
+
+def add_placement(query: Query, plan: Plan, rows: str, usable: str, score: str) -> tuple[str, Value]:
+    """A step that extends `rows`, and each row's placement there. `usable` has the same rows."""
+    if not query.spread:
+        return rows, placement_of(query, plan, score)
+    names = [score, *(f"{score}_{name}" for name in TALLY_COLUMNS[1:])]
+    columns = [f"{column} AS {name}" for column, name in zip(TALLY_COLUMNS, names, strict=True)]
+    cells = query.add("cells", select([*query.keys, *columns], add_every_score(query, usable, score)))
+    rows = query.add(
+        "placed", select(["*"], f"{rows} JOIN {cells} USING ({', '.join([*query.keys, score])})")
+    )
+    return rows, placement(Tally(plan, *map(Sql, names)), POSITIVE)
 
 
 def placement_of(query: Query, plan: Plan, score: str) -> Value:
@@ -148,4 +194,4 @@ def placement_of(query: Query, plan: Plan, score: str) -> Value:
         )
         for side in ("pos", "neg")
     ]
-    return placement(Tally(plan, Sql(score), *sums), Sql("is_positive"))
+    return placement(Tally(plan, Sql(score), *sums), POSITIVE)

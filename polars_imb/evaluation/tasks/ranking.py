@@ -16,7 +16,7 @@ from polars_imb.engines.sources.faults import naming_unreadable_input
 from polars_imb.engines.sources.names import folded
 from polars_imb.engines.sources.needs import Need
 from polars_imb.engines.sources.opening import Source, open_source, read_source
-from polars_imb.errors import InputError, listed
+from polars_imb.errors import InputError, listed, without_secrets
 from polars_imb.evaluation.checks import CheckedColumns, check_head, check_types
 from polars_imb.evaluation.estimates import Estimates, Evaluator
 from polars_imb.evaluation.estimators.means import estimate_means
@@ -52,7 +52,7 @@ class RankingTask:
         of_queries = options.qrels is not None or options.queries is not None
         self._of_queries = options.where if of_queries else None
         self._of_rows = None if of_queries else options.where
-        filtered_by = [] if self._of_queries is None else filters.needs_of(self._of_queries)
+        filtered_by = filters.needs_of(self._of_queries)
         attributes = [*study.needs.all, *filtered_by]
         self._vital = [*filtered_by, *(need for need in study.needs.all if need.kind == "number")]
         # A segment or a cluster may be the query itself.
@@ -165,7 +165,9 @@ class RankingTask:
     ) -> pl.DataFrame:
         options, layout = self._study.options, self._layout
         needs = self._needs_of_run(wanted)
-        with open_source(self._as_table(source), needs, options.engine, self._of_rows) as opened:
+        with open_source(
+            self._as_table(source), needs, options.engine, self._of_rows, options.memory_limit
+        ) as opened:
             self._untyped |= opened.untyped
             items = opened.engine
             check_types(items, needs)
@@ -210,7 +212,7 @@ def _runs(source: Any) -> dict[str, Source]:
     elif isinstance(source, list | tuple):
         paths = [isinstance(run, str | os.PathLike) for run in source]
         called = [os.fspath(run) if paths[at] else f"run {at + 1}" for at, run in enumerate(source)]
-        runs = dict(zip(names("source", called), source, strict=True))
+        runs = dict(zip(names("source", [*map(without_secrets, called)]), source, strict=True))
     else:
         return {"run": source}
     if not runs:

@@ -1,0 +1,1 @@
+"""Connects the SQL engine to DuckDB, PostgreSQL and Spark."""

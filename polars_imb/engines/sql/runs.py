@@ -1,0 +1,55 @@
+"""More scores than memory holds, as sorted runs in a temporary file."""
+
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polars_imb.metrics.arrays import Floats
+
+_STRIDE = 2048
+
+
+class Runs:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._sizes: list[int] = []
+        self.marks: list[Floats] = []  # of each run: the lowest score, and others at even steps
+
+    def __len__(self) -> int:
+        return sum(self._sizes)
+
+    def __iter__(self) -> Iterator[Floats]:
+        self._file.seek(0)
+        for size in self._sizes:
+            self._file.readinto(run := np.empty(size))
+            yield run
+
+    def add(self, scores: Floats) -> None:
+        if len(scores):
+            scores.sort()
+            self._file.write(scores)
+            self._sizes.append(len(scores))
+            self.marks.append(scores[::_STRIDE].copy())
+
+    def below(self, scores: Floats) -> NDArray[np.int64]:
+        return sum((run.searchsorted(scores) for run in self), np.zeros(len(scores), np.int64))
+
+
+def scores_at(sets: Sequence[Runs], places: NDArray[np.int64]) -> Floats:
+    """In the ascending order of all their scores. Each is a mark, or one of the few scores after it."""
+    marks = np.unique(np.concatenate([[np.inf], *chain(*(each.marks for each in sets))]))
+    below = np.sum([each.below(marks) for each in sets], axis=0)
+    chosen, mark = np.unique(below.searchsorted(places, "right") - 1, return_inverse=True)
+    low, high = marks[chosen], marks.take(chosen + 1, mode="clip")
+    through, between = np.zeros(len(chosen), np.int64), [np.array([np.inf])]
+    for run in chain(*sets):
+        through += (starts := run.searchsorted(low, "right"))
+        between += [run[start:end].copy() for start, end in zip(starts, run.searchsorted(high), strict=True)]
+    pool, beyond = np.sort(np.concatenate(between)), places - through[mark]
+    after = pool.take(pool.searchsorted(low, "right")[mark] + beyond, mode="clip")
+    return np.asarray(np.where(beyond < 0, low[mark], after))
