@@ -20,6 +20,7 @@ from polars_imb.expressions.regression import *  # noqa: F403
 from polars_imb.intervals.row_bootstrap import bootstrap, percentile_intervals
 from polars_imb.jobs.run import run
 from polars_imb.reporting.report import plot, report
+from polars_imb.standalone.to_sql import to_sql
 
 __all__ = [
     "Calibrator",
@@ -50,6 +51,7 @@ __all__ = [
     "run",
     "stratified_folds",
     "table",
+    "to_sql",
     "undersample",
 ]
 __all__ += binary.__all__

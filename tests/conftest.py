@@ -71,7 +71,8 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "engine" in metafunc.fixturenames:
         marked = [name for mark in metafunc.definition.iter_markers("also_in") for name in mark.args]
-        more = SERVERS if metafunc.config.getoption("every_engine") else marked
+        local = metafunc.definition.get_closest_marker("local")
+        more = SERVERS if metafunc.config.getoption("every_engine") and not local else marked
         metafunc.parametrize("engine", ["polars", "duckdb", *more], indirect=True)
 
 
@@ -80,6 +81,14 @@ def sql():
     with duckdb.connect() as connection:
         imb.install_macros(connection)
         yield connection
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs all of Spark's tests, so that Java starts once."""
+    for item in items:
+        if "spark" in item.fixturenames or "spark" in item.name:
+            item.add_marker(pytest.mark.xdist_group("spark"))
 
 
 @pytest.hookimpl(wrapper=True)

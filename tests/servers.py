@@ -1,7 +1,6 @@
 """Real servers on loopback, and ways to put a frame in each."""
 
 import contextlib
-import glob
 import itertools
 import os
 import shutil
@@ -67,9 +66,7 @@ def _type(dtype):
 
 @contextlib.contextmanager
 def postgres():
-    path = os.pathsep.join(
-        [os.environ["PATH"], *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)]
-    )  # noqa: PTH207
+    path = os.pathsep.join([os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))])
     if not (initdb := shutil.which("initdb", path=path)):
         pytest.skip("PostgreSQL's server is not installed: initdb is not on the PATH")
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as free:

@@ -204,7 +204,7 @@ def test_bad_input_names_its_cause(engine):
         (run, {"qrels": qrels.cast({"query": pl.Float64})}, "Cast them to one type"),
         (frame.with_columns(pl.col("query").replace(0, None)), {}, "missing ids"),
         (frame.clear(), {}, "table is empty"),
-        (frame, {"where": "g = 7"}, "None of the 16 rows meets the filter"),
+        (frame, {"where": "g = 7"}, "meets the filter|once it is filtered"),
         (frame, {"by": "item"}, "one value for each query"),
         (frame, {"metrics": "ndcg@2.5"}, "whole number"),
         (frame, {"metrics": "ndcg@1%"}, "which is a rank"),

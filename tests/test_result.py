@@ -89,6 +89,7 @@ def test_notes_say_why(engine):
     ],
     ids=range(9),
 )
+@pytest.mark.local
 def test_crossed_keys_keep_their_types_and_order(engine, key):
     frame = samples.tied(3).with_columns(
         key=key, side=pl.when(pl.col("w") > 0.5).then(pl.col("w").cast(pl.String))

@@ -76,6 +76,7 @@ def keywords(given: Any) -> dict[str, Any]:
 
 
 def paths_among(source: Any, options: dict[str, Any]) -> list[str]:
+    source = getattr(source, "connection", source)
     given = [*(source if isinstance(source, list) else [source]), *map(options.get, _SOURCES)]
     return [each for each in given if isinstance(each, str)]
 
@@ -93,6 +94,25 @@ def _by_class(text: str) -> str | list[str] | dict[str, str]:
 def _columns(text: str) -> list[str]:
     """Split at commas; a backslash keeps one that is part of a name."""
     return [name.replace("\0", ",") for name in text.replace("\\,", "\0").split(",") if name]
+
+
+@Parameter(name="*", group="Database")
+@dataclass(frozen=True, kw_only=True)
+class InDatabase:
+    """
+    Parameters
+    ----------
+    table
+        The table or view that holds the rows, such as schema.table.
+    sql
+        A SELECT that gives the rows.
+    """
+
+    table: str | None = None
+    sql: str | None = None
+
+
+NO_DATABASE = InDatabase()
 
 
 @Parameter(name="*", group="Output")

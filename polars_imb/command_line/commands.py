@@ -14,15 +14,19 @@ import polars_imb as imb
 from polars_imb import extras
 from polars_imb.command_line import jobs, training
 from polars_imb.command_line.arguments import (
+    NO_DATABASE,
     PRINTED,
+    InDatabase,
     Output,
     keywords,
     paths_among,
     shell_arguments,
     shell_options,
 )
-from polars_imb.evaluation.options import described
+from polars_imb.engines.databases.stored import located
+from polars_imb.evaluation.options import Options, described
 from polars_imb.metrics.registry import Task
+from polars_imb.standalone.to_sql import SqlOptions
 lazy from polars_imb.command_line import demo_data, terminal, writing
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 4, 130
@@ -38,7 +42,8 @@ _EVALUATING, _DECIDING, _TRAINING, _SCHEDULING = (
 )
 _SOURCE = """\
 source
-    A Parquet, CSV, Excel, NDJSON or IPC file, a quoted glob, or a folder.
+    A Parquet, CSV, Excel, NDJSON or IPC file, a quoted glob, a folder or a URL; or, with --table or
+    --sql, a DuckDB file or a PostgreSQL URL.
 runs
     For ranking: more runs.
 """
@@ -48,12 +53,18 @@ def _add(run: Any, summary: str, group: Group, *, of_runs: bool = False, prints:
     """A command with the options of a function, which returns a table to print or writes its own file."""
     shell, arguments = shell_options(run.options), shell_arguments(run.options)
 
-    def command(source: str, *more: Any, options: Any = None, output: Output = PRINTED) -> None:
+    def command(
+        source: str,
+        *more: Any,
+        options: Any = None,
+        database: InDatabase = NO_DATABASE,
+        output: Output = PRINTED,
+    ) -> None:
         given, runs = (
             keywords(options or shell()) | dict(zip(arguments, more, strict=False)),
             more[len(arguments) :],
         )
-        sources = [source, *runs] if runs else source
+        sources = located([source, *runs] if runs else source, database.table, database.sql)
         _report(run, sources, given, output) if prints else _say_written(run, sources, given)
 
     part = inspect.Parameter
@@ -61,9 +72,16 @@ def _add(run: Any, summary: str, group: Group, *, of_runs: bool = False, prints:
     parts += [part("runs", part.VAR_POSITIONAL)] * of_runs
     parts += [
         part(name, part.KEYWORD_ONLY, default=each)
-        for name, each in (("options", shell()), ("output", PRINTED))[: 1 + prints]
+        for name, each in (("options", shell()), ("database", NO_DATABASE), ("output", PRINTED))[: 2 + prints]
     ]
-    command.__annotations__ = {"source": str, "runs": str, **arguments, "options": shell, "output": Output}
+    command.__annotations__ = {
+        "source": str,
+        "runs": str,
+        **arguments,
+        "options": shell,
+        "database": InDatabase,
+        "output": Output,
+    }
     command.__doc__ = f"{summary}\n\n{described(run.options)}\n{_SOURCE}"
     vars(command)["__signature__"] = inspect.Signature(parts)
     app.command(command, name=run.__name__.replace("_", "-"), group=group)
@@ -93,6 +111,26 @@ _add(imb.reliability, "Set probabilities against the rates that were observed.",
 _add(imb.psi, "Measure how far scores have moved from a reference.", _DECIDING)
 for _command in (training.calibrate, training.prior_shift, training.folds, training.undersample):
     app.command(_command, group=_TRAINING)
+
+
+_SqlShell: Any = shell_options(SqlOptions)
+_SQL_DEFAULTS = _SqlShell()
+
+
+@app.command(name="sql", group=_EVALUATING)
+def print_sql(
+    table: str | None = None, *, sql: str | None = None, options: _SqlShell = _SQL_DEFAULTS
+) -> None:
+    """Print a standalone query for the estimates, to paste into dbt or a console.
+
+    Parameters
+    ----------
+    table
+        The table or view that holds the rows, such as schema.table.
+    sql
+        A SELECT that gives the rows.
+    """
+    print(imb.to_sql(located(None, table, sql), **keywords(options)), end="")
 
 
 @app.command(group=_DECIDING)
@@ -164,7 +202,7 @@ def _report(run: Callable[..., pl.DataFrame], source: Any, options: dict[str, An
     chosen = writing.checked_format(output, paths_among(source, options))
     with terminal.showing_progress():
         table = run(source, **options)
-    writing.write(table, chosen, output.output, options.get("confidence", 0.95))
+    writing.write(table, chosen, output.output, options.get("confidence", Options.confidence))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

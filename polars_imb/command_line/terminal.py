@@ -13,6 +13,7 @@ from rich.text import Text
 lazy import polars as pl
 
 from polars_imb import progress
+from polars_imb.errors import without_secrets
 from polars_imb.metrics.listing import describe
 from polars_imb.metrics.registry import BY_TASK, Task
 lazy from polars_imb.presentation import cells
@@ -85,7 +86,7 @@ def show_metrics(only: Task | None) -> None:
 
 
 def show_error(message: str) -> None:
-    text = "\n".join(map(cells.visible, message.split("\n")))
+    text = "\n".join(map(cells.visible, without_secrets(message).split("\n")))
     Console(stderr=True).print(Text.assemble(("Error: ", "bold red"), text), soft_wrap=True)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_imb.command_line import terminal
 from polars_imb.command_line.arguments import Format, Output
-from polars_imb.engines.sources.files import find_paths
+from polars_imb.engines.sources.files import local_files
 from polars_imb.errors import InputError, listed
 from polars_imb.presentation import markdown
 from polars_imb.saving import replace_file
@@ -28,7 +28,7 @@ def checked_format(output: Output, inputs: Sequence[str], default: Format = "tab
         return output.format or default
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"--output must name a file in a folder that exists, not {str(path)!r}.")
-    if path.exists() and any(path.samefile(file) for source in inputs for file in find_paths(source)):
+    if path.exists() and any(map(path.samefile, local_files(inputs))):
         raise InputError(f"--output would overwrite the input {str(path)!r}. Name another file.")
     chosen = output.format or _BY_ENDING.get(path.suffix.lower())
     if chosen is None:

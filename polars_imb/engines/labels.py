@@ -1,6 +1,6 @@
 """Which stored values are the positive class, the negative class, or missing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 lazy import polars as pl
@@ -59,6 +59,11 @@ def keyed_by_class(bound: Sequence[Iterable[Any]]) -> dict[str, str]:
                 f"Give columns for the same classes throughout, not {listed(bound[0])} and {listed(each)}."
             )
     return spelled
+
+
+def in_class_order[Item](given: Mapping[Any, Item], keys: Iterable[str]) -> list[Item]:
+    by_key = dict(zip(class_keys(given), given.values(), strict=True))
+    return [by_key[key] for key in keys] if given else []
 
 
 def positive_words(positive: Label | None) -> list[str]:

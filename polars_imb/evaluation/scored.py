@@ -9,6 +9,7 @@ lazy import numpy as np
 lazy import polars as pl
 
 from polars_imb.engines.labels import is_positive, read_classes
+from polars_imb.engines.precision import narrowed
 from polars_imb.engines.protocol import Classes, Engine, Outputs, Reading, Scores, View, by_segment
 from polars_imb.engines.sources.opening import Source
 from polars_imb.errors import InputError
@@ -108,8 +109,7 @@ class Scored:
             return self.edges_at(model, [Cut("fraction", at / bins) for at in range(1, bins)])
         given = np.arange(1, bins) / bins if isinstance(bins, int) else np.array(bins, np.float64)
         read = self.reading.models[model]
-        dtype = self.engine.schema[read.column]
-        given = pl.Series(given).cast(dtype).cast(pl.Float64).to_numpy() if dtype.is_float() else given
+        given = narrowed(given, self.engine.schema[read.column])
         if isinstance(read, Scores) and read.negated:
             given = np.nextafter(-given, np.inf)
         return np.tile(np.sort(given), (self.view.counts.height, 1))
@@ -150,9 +150,7 @@ class Scored:
         """The one model's scores become 1 and 0, by thresholds for `keys`, in the user's terms."""
         [read] = self.reading.models
         assert isinstance(read, Scores)
-        dtype = self.engine.schema[read.column]
-        if dtype.is_float():
-            thresholds = pl.Series(thresholds).cast(dtype).cast(pl.Float64).to_numpy()
+        thresholds = narrowed(thresholds, self.engine.schema[read.column])
 
         def flags(column: Column, group: Value) -> Outputs:
             least = lookups.of_group(-thresholds if read.negated else thresholds, group)

@@ -100,6 +100,8 @@ def _option_fields() -> dict[str, Any]:
 class _Own(Strict):
     name: str
     source: str | dict[str, str]
+    table: str | None = None
+    sql: str | None = None
     time: Time | None = None
     labels: Labels | None = None
     gate: list[Gate] = []
@@ -107,6 +109,10 @@ class _Own(Strict):
     @model_validator(mode="after")
     def _labels_can_mature(self) -> Self:
         labels = self.labels
+        if (self.table or self.sql) and (labels or self.time):
+            raise ValueError(
+                "time and labels read files. In a database, choose the days and join the labels in sql"
+            )
         if labels and labels.positives_only and labels.maturity_days is None:
             raise ValueError("labels that list only positives need maturity_days")
         if labels and (labels.maturity_days or labels.time) and not self.time:

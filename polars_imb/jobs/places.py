@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from polars_imb.engines.databases.stored import is_postgres_address
+from polars_imb.engines.sources.files import is_url
 from polars_imb.errors import InputError
 
 
@@ -21,7 +23,7 @@ class Places:
 
     def source(self, text: str) -> str:
         """As `path`, for what may be a glob or an address."""
-        if "://" in (expanded := self._expanded(text)):
+        if is_url(expanded := self._expanded(text)) or is_postgres_address(expanded):
             return expanded
         path = self.path(text)
         return str(

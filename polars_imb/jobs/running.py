@@ -15,7 +15,8 @@ from typing import Any
 import polars as pl
 
 from polars_imb import extras
-from polars_imb.engines.sources.files import find_paths
+from polars_imb.engines.databases.stored import located
+from polars_imb.engines.sources.files import local_files
 from polars_imb.errors import InputError
 from polars_imb.evaluation.options import CompareOptions, Options
 from polars_imb.evaluation.study import Study, names
@@ -86,8 +87,7 @@ def _outputs(job: Job, places: Places, own: Path) -> dict[str, Path]:
     for each in job.evaluation:
         sources = [each.source] if isinstance(each.source, str) else [*each.source.values()]
         sources += [each.labels and each.labels.source, *map(each.options.get, ("qrels", "queries"))]
-        located = (places.source(text) for text in sources if text)
-        taken |= {file.resolve() for source in located if "://" not in source for file in find_paths(source)}
+        taken |= {file.resolve() for file in local_files(places.source(text) for text in sources if text)}
     for name, path in outputs.items():
         if path.resolve() in taken or path.is_dir():
             raise InputError(
@@ -107,7 +107,7 @@ class _Plan:
         options |= {name: places.source(options[name]) for name in ("qrels", "queries") if name in options}
         given = evaluation.source
         self._source: Any = (
-            places.source(given)
+            located(places.source(given), evaluation.table, evaluation.sql)
             if isinstance(given, str)
             else {name: places.source(each) for name, each in given.items()}
         )

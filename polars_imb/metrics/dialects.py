@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Literal
-
-type DialectName = Literal["duckdb", "postgres", "spark"]
 
 
 def _quoted(mark: str) -> Callable[[str], str]:
@@ -55,6 +52,7 @@ class Dialect:
     inlined: str = "AS NOT MATERIALIZED"  # reading the rows again is cheaper than keeping a copy of them
     same: str = "{} IS NOT DISTINCT FROM {}"
     in_bytes: str = 'CAST({} AS VARCHAR) COLLATE "binary"'
+    first_group: str = "\\1"  # of a regular expression
     refusal: str = "error({})"
     sorts_fast: bool = True
     distributed: bool = False  # a window's partition must then be a small share of the rows
@@ -131,6 +129,7 @@ SPARK = Dialect(
     position=None,
     inlined="AS",
     in_bytes="collate(CAST({} AS STRING), 'UTF8_BINARY')",
+    first_group="$1",
     refusal="raise_error({})",
     sorts_fast=False,
     distributed=True,

@@ -39,6 +39,13 @@ def query(connection: Any, sql: str) -> Stored:
     return Stored(_as_text(connection), sql=_checked("SQL", sql).rstrip("; \t\r\n"))
 
 
+def located(source: Any, name: str | None, sql: str | None) -> Any:
+    """A source as a command or a job gives it: with a table's name or a query if it is a database."""
+    if name is not None and sql is not None:
+        raise InputError("Both table and sql name the rows. Give one of them.")
+    return table(source, name) if name is not None else source if sql is None else query(source, sql)
+
+
 def is_in_database(source: object) -> bool:
     return (
         isinstance(source, Stored) or is_instance(source, "duckdb", "DuckDBPyRelation") or is_of_spark(source)

@@ -1,11 +1,13 @@
 """Finds the files that a path, glob or folder stands for."""
 
 import glob
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
+from polars_imb.engines.databases.stored import is_postgres_address
 from polars_imb.errors import InputError, listed
 
 type Format = Literal["parquet", "csv", "ndjson", "ipc", "delta"]
@@ -38,6 +40,16 @@ def find_paths(pattern: str) -> list[Path]:
     if not paths:
         raise InputError(f"No data file matches {pattern!r}.")
     return paths
+
+
+def local_files(sources: Iterable[str]) -> list[Path]:
+    """Those that an output must not replace."""
+    return [
+        path
+        for each in sources
+        if not (is_url(each) or is_postgres_address(each))
+        for path in find_paths(each)
+    ]
 
 
 def find_files(pattern: str) -> Files:

@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from polars_imb.engines.plan import Plan, Step
 from polars_imb.metrics.algebra import Value
@@ -29,15 +30,28 @@ class Query:
 
     def add(self, name: str, body: str, *, kept: bool = False, verbatim: bool = False) -> str:
         """A `kept` step is computed once. A `verbatim` one holds the user's own SQL or names."""
+        step = _step(body if verbatim else indented(body), kept=kept)
+        for known in (known for known, each in self._steps.items() if each == step):
+            return known
         # The prefix keeps a step from hiding one of the user's tables.
         taken = sum(re.fullmatch(rf"imb_{name}(_\d+)?", step) is not None for step in self._steps)
         name = f"imb_{name}_{taken + 1}" if taken else f"imb_{name}"
-        how = "AS MATERIALIZED" if kept else dialect.get().inlined
-        self._steps[name] = f"{name} {how} (\n{body if verbatim else indented(body)}\n)"
+        self._steps[name] = step
         return name
 
+    def rewrite(self, name: str, body: str) -> None:
+        self._steps[name] = _step(body, kept=False)
+
+    @contextmanager
+    def within_each(self, keys: Sequence[str], *, spread: bool = False) -> Iterator[None]:
+        """For some steps, other groups stand for the segments."""
+        outer, self.keys, self.spread = (self.keys, self.spread), list(keys), spread
+        yield
+        self.keys, self.spread = outer
+
     def text(self, final: str) -> str:
-        return "WITH " + ",\n".join(self._steps.values()) + "\n" + final if self._steps else final
+        steps = ",\n".join(f"{name} {step}" for name, step in self._steps.items())
+        return f"WITH {steps}\n{final}" if steps else final
 
     def over(self, *clauses: str, within: Sequence[str] = ()) -> str:
         keys = [*self.keys, *within]
@@ -78,6 +92,10 @@ class Query:
         if step.how == "running":
             return f"sum({step.value}) {self.over('ORDER BY above, place ROWS UNBOUNDED PRECEDING')}"
         return str(step.value) if step.how is None else f"{step.how}({step.value}) {self.over()}"
+
+
+def _step(body: str, *, kept: bool) -> str:
+    return f"{'AS MATERIALIZED' if kept else dialect.get().inlined} (\n{body}\n)"
 
 
 def _aggregate(step: Step) -> str:

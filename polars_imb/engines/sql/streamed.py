@@ -84,8 +84,8 @@ class StreamedView(SqlView):
             neg[1] += through - below
             np.maximum(highest[0], run[below - 1], out=highest[0], where=between > 0)
         filled = (pos + neg).T[::-1, ::-1] > 0
-        highest, pos, neg = (each.T[::-1, ::-1][filled] for each in (highest, pos, neg))
-        return tally_of(highest, pos, neg)
+        falling = [each.T[::-1, ::-1][filled] for each in (highest, pos, neg)]
+        return tally_of(falling[0], falling[1], falling[2])
 
 
 def _sums(runs: Runs, positive: bool, tops: Floats, sampling: Sampling) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import replace
 lazy import numpy as np
 lazy import polars as pl
 
+from polars_imb.engines.precision import narrowed
 from polars_imb.engines.protocol import Classes, Engine, Outputs, Reading, Scores, View
 from polars_imb.evaluation.estimates import (
     Estimate,
@@ -76,11 +77,6 @@ def as_read(engine: Engine, reading: Reading, requests: Sequence[Request]) -> li
         return replace(request, cut=Cut("threshold", -value if model.negated else value))
 
     return [[one(request, model) for request in requests] for model in reading.models]
-
-
-def narrowed(threshold: float, dtype: pl.DataType) -> float:
-    """A Float32 0.7 is below 0.7 once widened, so a threshold is first given the scores' type."""
-    return float(pl.Series([threshold]).cast(dtype).item()) if dtype.is_float() else threshold
 
 
 def threshold(request: Request, model: Scores | Classes, chosen: Floats) -> Floats | None:

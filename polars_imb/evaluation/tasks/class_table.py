@@ -6,11 +6,11 @@ from functools import cached_property
 
 lazy import polars as pl
 
-from polars_imb.engines.labels import class_key, class_keys, is_positive, keyed_by_class, read_classes
+from polars_imb.engines.labels import class_key, in_class_order, is_positive, keyed_by_class, read_classes
+from polars_imb.engines.precision import narrowed
 from polars_imb.engines.protocol import Classes, Engine, Outputs
 from polars_imb.errors import InputError, listed
 from polars_imb.evaluation.estimators.class_counts import Decisions, Members
-from polars_imb.evaluation.estimators.tallies import narrowed
 from polars_imb.evaluation.study import Study
 from polars_imb.evaluation.tasks.class_options import Bound, Model
 from polars_imb.metrics import sets
@@ -62,7 +62,7 @@ class ClassTable:
                 )
 
     def scores(self, model: int) -> list[str]:
-        return self._study.need("number", self._in_order(self._models[model].scores or {}))
+        return self._study.need("number", in_class_order(self._models[model].scores or {}, self._numbers))
 
     def scored(self, models: Sequence[int]) -> Engine:
         read = [name for model in models for name in self.scores(model)]
@@ -168,7 +168,7 @@ class ClassTable:
 
     def _indicators(self, given: Bound, column: Column) -> list[Value]:
         flags = []
-        for name in self._in_order(given):
+        for name in in_class_order(given, self._numbers):
             alias = self._study.needs.alias(name, "label")
             dtype = self._engine.schema[alias]
             classes = (
@@ -178,10 +178,6 @@ class ClassTable:
             )
             flags.append(is_positive(column(alias), classes, dtype))
         return flags
-
-    def _in_order(self, given: Bound) -> list[str]:
-        by_key = dict(zip(class_keys(given), given.values(), strict=True))
-        return [by_key[key] for key in self._numbers] if given else []
 
     def _values(self, name: str) -> pl.DataFrame:
         """A column's distinct stored `value`s, and the `key` of each one's class."""

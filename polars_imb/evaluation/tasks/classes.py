@@ -32,13 +32,13 @@ type Part = tuple[Literal["decisions", "probabilities", "one_vs_rest", "pooled"]
 class ClassesTask(OfOneTable):
     def __init__(self, study: Study, source: Source) -> None:
         self._study, self._source = study, source
-        self._label, self._models = read_class_options(study)
-        self.models = [model.name for model in self._models]
+        self.label, self.class_models = read_class_options(study)
+        self.models = [model.name for model in self.class_models]
         self.asked = study.asked(self._default_set())
-        self._parts: dict[Part, list[Asked]] = {}
+        self.parts: dict[Part, list[Asked]] = {}
         for each in self.asked:
-            self._parts.setdefault(self._part(each), []).append(each)
-        need_columns(study, self._label, self._models)
+            self.parts.setdefault(self._part(each), []).append(each)
+        need_columns(study, self.label, self.class_models)
 
     @contextmanager
     def open(self) -> Iterator[Evaluator]:
@@ -46,7 +46,7 @@ class ClassesTask(OfOneTable):
 
             def estimates(models: Sequence[int], grouping: Sequence[str]) -> Iterator[Estimates]:
                 work = _Work(self._study, table, columns, models, grouping)
-                for (kind, threshold), asked in self._parts.items():
+                for (kind, threshold), asked in self.parts.items():
                     yield from (
                         work.decisions(asked, threshold)
                         if kind == "decisions"
@@ -59,17 +59,25 @@ class ClassesTask(OfOneTable):
     def table(self) -> Iterator[tuple[ClassTable, CheckedColumns, frozenset[str]]]:
         with self._study.open(self._source) as opened:
             columns = CheckedColumns(opened.engine, self._study)
-            yield ClassTable(opened.engine, self._study, self._label, self._models), columns, opened.untyped
+            yield (
+                ClassTable(opened.engine, self._study, self.label, self.class_models),
+                columns,
+                opened.untyped,
+            )
 
     def _default_set(self) -> Sequence[str]:
-        options, model = self._study.options, self._models[0]
+        options, model = self._study.options, self.class_models[0]
         if options.task == "multiclass":
             return (*defaults.FOR_MULTICLASS, *(["log_loss"] if model.scores else []))
         decided = model.prediction is not None or options.threshold is not None
         return defaults.FOR_MULTILABEL if decided else defaults.FOR_MULTILABEL_SCORES
 
     def _part(self, asked: Asked) -> Part:
-        request, model, multilabel = asked.request, self._models[0], self._study.options.task == "multilabel"
+        request, model, multilabel = (
+            asked.request,
+            self.class_models[0],
+            self._study.options.task == "multilabel",
+        )
         if request.reads_decisions and request.cut is None:
             if multilabel and model.prediction is None:
                 raise InputError(

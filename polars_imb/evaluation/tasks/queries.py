@@ -89,7 +89,7 @@ def per_query(
         items = items.derived(lambda column: {name: without_nan(double(column(name))) for name in floats})
     ends = items.ends(layout.keys, [need.alias for need in (layout.grade, *known)])
     if ends.is_empty():
-        raise InputError("No row is usable: the table is empty.")
+        raise InputError("No row is usable: the table is empty, or is so once it is filtered.")
     for need in known:
         if (mixed := ends.filter(pl.col(need.alias) != pl.col(f"least_{need.alias}"))).height:
             raise InputError(

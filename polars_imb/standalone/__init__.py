@@ -1,0 +1,1 @@
+"""Prints one query for the estimates, which needs neither Python nor macros."""
