@@ -22,14 +22,31 @@ class Sorted:
     positive: NDArray[np.bool]
     fresh: NDArray[np.bool]  # whether a row's segment or score differs from the row's before
     order: Positions | None
-    scores_at: Callable[[Positions], NDArray[Any]]
+    scores_at: Callable[[Positions | slice], NDArray[Any]]
+
+    def within(self, span: slice) -> Sorted:
+        def scores_at(at: Positions | slice) -> NDArray[Any]:
+            first = span.start
+            return self.scores_at(
+                slice(at.start + first, at.stop + first) if isinstance(at, slice) else at + first
+            )
+
+        return Sorted(
+            self.positive[span], self.fresh[span], None if self.order is None else self.order[span], scores_at
+        )
+
+    def of_class(self, positive: bool, span: slice = slice(None)) -> tuple[Positions, Positions]:
+        """Where its rows stand in the span, and their numbers."""
+        assert self.order is not None
+        at = np.flatnonzero(self.positive[span] == positive)
+        return at, self.order[span][at]
 
 
 class _Ranks:
     """Scores as unsigned integers that rise as the score falls, the highest being 0."""
 
     def __init__(self, scores: NDArray[Any]) -> None:
-        self._scores = scores
+        self._scores = scores = scores.view(np.int8) if scores.dtype == np.bool else scores
         ends = np.array([scores.min(), scores.max()])
         self._has_negatives = bool(ends[0] < 0)
         lowest, highest = self._integers(ends).tolist()
@@ -98,8 +115,16 @@ def sort_rows(
 
     in_slices(size, unpack)
     if not with_order:
-        mask = (1 << score_bits) - 1
-        return Sorted(sorted_positive, fresh, None, lambda at: ranks.scores((keys[at] >> 1) & mask))
+
+        def scores_at(at: Positions | slice) -> NDArray[Any]:
+            chosen, mask = keys[at], (1 << score_bits) - 1
+            found = np.empty(len(chosen), scores.dtype)
+            in_slices(
+                len(found), lambda part: np.copyto(found[part], ranks.scores((chosen[part] >> 1) & mask))
+            )
+            return found
+
+        return Sorted(sorted_positive, fresh, None, scores_at)
     in_slices(size, lambda part: np.bitwise_and(keys[part], (1 << row_bits) - 1, out=keys[part]))
     order = keys.view(np.int64)
     rows = Sorted(sorted_positive, fresh, order, lambda at: gather(scores, order[at]))
@@ -111,12 +136,22 @@ def sort_rows(
 def order_by(group: NDArray[Any], columns: Sequence[NDArray[Any]]) -> Positions:
     """The rows by group, and then by each column in turn, falling."""
     first = columns[0] if columns else np.zeros(len(group), np.int8)
-    rows = sort_rows(first, np.zeros(len(group), np.bool), group, with_order=True)
+    return with_ties_ordered(
+        sort_rows(first, np.zeros(len(group), np.bool), group, with_order=True), columns[1:]
+    )
+
+
+def with_ties_ordered(rows: Sorted, columns: Sequence[NDArray[Any]]) -> Positions:
+    """The rows' order, with those of one segment, score and class ordered by each column in turn."""
     assert rows.order is not None
-    if len(columns) > 1 and len(at := np.flatnonzero(is_tied(rows.fresh))):
-        tied = rows.order[at]
-        rows.order[at] = tied[order_by(np.cumsum(rows.fresh[at]), [column[tied] for column in columns[1:]])]
-    return rows.order
+    if not columns or rows.fresh.all():
+        return rows.order
+    fresh, order = rows.fresh.copy(), rows.order.copy()
+    fresh[1:] |= rows.positive[1:] != rows.positive[:-1]
+    if len(at := np.flatnonzero(is_tied(fresh))):
+        tied = order[at]
+        order[at] = tied[order_by(np.cumsum(fresh[at]), [gather(column, tied) for column in columns])]
+    return order
 
 
 def is_tied(fresh: NDArray[np.bool]) -> NDArray[np.bool]:

@@ -74,14 +74,20 @@ def _isolate(opens: NDArray[np.bool], fresh: NDArray[np.bool], rows: Positions) 
 def _near_cuts(weight: NDArray[np.float64] | None, bounds: Positions, tops: Sequence[Cut]) -> list[Positions]:
     if not tops:
         return []
+    size, step = int(bounds[-1]), 1
     if weight is None:
         found = [bounds[:-1] + cut.reach(np.diff(bounds)).astype(np.int64) for cut in tops]
     else:
-        totals = np.add.reduceat(weight, bounds[:-1])
+        # It is enough to find the few rows among which a cut falls.
+        step = int(np.clip(size // (100 * len(bounds) * len(tops)), 1, 64))
+        opens = np.zeros(size + 1, np.bool)
+        opens[::step] = opens[bounds] = True
+        starts = np.flatnonzero(opens)
+        running, first = np.add.reduceat(weight, starts[:-1]), starts.searchsorted(bounds)
+        totals = np.add.reduceat(running, first[:-1])
         # As shares of each segment, so that a heavy segment does not swamp the light ones after it.
-        running = np.divide(weight, totals if len(totals) == 1 else np.repeat(totals, np.diff(bounds)))
-        np.cumsum(running, out=running)
-        before = np.append(0, running[bounds[1:-1] - 1])
-        found = [np.searchsorted(running, before + cut.reach(totals) / totals) for cut in tops]
+        running = np.cumsum(running / np.repeat(totals, np.diff(first)))
+        before = np.append(0, running[first[1:-1] - 1])
+        found = [starts[running.searchsorted(before + cut.reach(totals) / totals)] for cut in tops]
     # The neighbours too: the formula decides which side of a rounding error the cut is on.
-    return [np.clip(rows + shift, 0, bounds[-1] - 1) for rows in found for shift in (-1, 0, 1)]
+    return [np.clip(rows[:, None] + np.arange(-1, step + 1), 0, size - 1).ravel() for rows in found]

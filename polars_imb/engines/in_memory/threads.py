@@ -1,6 +1,6 @@
 """Runs NumPy on slices that fit the processor's cache, on as many threads as Polars uses."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 lazy from concurrent.futures import ThreadPoolExecutor
 
 lazy import numpy as np
@@ -11,14 +11,14 @@ _SLICE = 1 << 16
 _WORTH_THREADS = 1 << 19
 
 
-def in_slices(size: int, work: Callable[[slice], object]) -> None:
-    def run(part: range) -> None:
-        for start in part:
-            work(slice(start, min(start + _SLICE, size)))
+def in_slices[Found](size: int, work: Callable[[slice], Found], length: int = _SLICE) -> list[Found]:
+    def run(starts: range) -> list[Found]:
+        return [work(slice(start, min(start + length, size))) for start in starts]
 
-    starts = range(0, size, _SLICE)
+    starts = range(0, size, length)
     share = -(-len(starts) // _threads(size))
-    _each(run, (starts[first : first + share] for first in range(0, len(starts), share or 1)))
+    shares = [starts[first : first + share] for first in range(0, len(starts), share or 1)]
+    return [found for part in _each(run, shares) for found in part]
 
 
 def sort_in_place(keys: NDArray[np.uint64]) -> None:
@@ -39,11 +39,9 @@ def _threads(size: int) -> int:
     return pl.thread_pool_size() if size >= _WORTH_THREADS else 1
 
 
-def _each[Part](work: Callable[[Part], object], parts: Iterable[Part]) -> None:
-    listed = list(parts)
-    if len(listed) == 1:
-        work(listed[0])
-    elif listed:
-        # A pool for each call, since one kept between calls would not survive a fork.
-        with ThreadPoolExecutor(len(listed)) as pool:
-            list(pool.map(work, listed))
+def _each[Part, Found](work: Callable[[Part], Found], parts: Sequence[Part]) -> list[Found]:
+    if len(parts) <= 1:
+        return [*map(work, parts)]
+    # A pool for each call, since one kept between calls would not survive a fork.
+    with ThreadPoolExecutor(len(parts)) as pool:
+        return [*pool.map(work, parts)]

@@ -11,17 +11,18 @@ lazy from numpy.typing import NDArray
 
 from polars_imb.engines.blocks import Blocks, Dealing, Sampling
 from polars_imb.engines.in_memory import plans
-from polars_imb.engines.in_memory.dealing import deal, make_blocks
+from polars_imb.engines.in_memory.binning import binned, bins_as_blocks
+from polars_imb.engines.in_memory.dealing import Dealt, deal
 from polars_imb.engines.in_memory.reading import is_positive, read_model, without_nan
 from polars_imb.engines.in_memory.segments import Numbered
-from polars_imb.engines.in_memory.sorting import Sorted, order_by, sort_rows
+from polars_imb.engines.in_memory.sorting import Positions, Sorted, order_by, sort_rows, with_ties_ordered
 from polars_imb.engines.in_memory.tally import Cells, count_cells, count_scores
 from polars_imb.engines.in_memory.threads import gather
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.protocol import Outputs, Reading, RowFormulas, by_segment
-from polars_imb.metrics.arrays import tally_of
+from polars_imb.metrics.arrays import Floats, tally_of
 from polars_imb.metrics.cuts import Cut
-from polars_imb.metrics.statistics import Records, Rows, Tally, Worth
+from polars_imb.metrics.statistics import Price, Records, Rows, Tally, Worth
 from polars_imb.metrics.variances import placement
 
 _WORTH_A_QUERY = 10_000  # cells; for fewer, building the expressions takes longer than NumPy does
@@ -38,19 +39,20 @@ class InMemoryView:
         )
         if reading.weight is not None:
             needed["weight"] = without_nan(frame[reading.weight].cast(pl.Float64))
-        self._prices = {price: f"worth{number}" for number, price in enumerate(reading.prices)}
+        self._prices = {price: f"price{number}" for number, price in enumerate(reading.prices)}
         for price, name in self._prices.items():
-            each = without_nan(frame[reading.prices[price]].cast(pl.Float64)) * needed.get("weight", 1.0)
-            needed[name] = each.set(needed["positive"] != price.positive, 0.0)
+            each = without_nan(frame[reading.prices[price]].cast(pl.Float64))
+            needed[name] = each.set(needed["positive"] != price.positive, 0.0) if each.has_nulls() else each
         if reading.identity is not None:
             needed["identity"] = frame[reading.identity]
         rows = pl.DataFrame(needed | {name: frame[name] for name in (*reading.strata, *reading.values)})
         self._names = {model.column: name for name, model in zip(self._models, reading.models, strict=True)}
         self._dealt: dict[Dealing, tuple[pl.DataFrame, pl.DataFrame]] = {}
         self._strata = reading.strata
-        # Rows of one identity are alike, so comparing their other values would change nothing.
-        values = [*self._models, "weight", "positive", *self._prices.values(), *reading.values]
-        self._order = ["identity"] if reading.identity else [name for name in values if name in rows]
+        self._values = reading.values
+        self._sorts: dict[str, Sorted] = {}
+        self._weights: dict[str, Floats] = {}  # in each model's order
+        self._arrays: dict[str, NDArray[Any]] = {}
         if reading.cluster is not None:
             rows = rows.hstack([frame[reading.cluster].rename("cluster")])
         self.keys = pl.DataFrame()
@@ -88,7 +90,7 @@ class InMemoryView:
         if "weight" in rows:
             weight = pl.col("weight")
             pos, neg = pos * weight, neg * weight
-        worth = {price: Worth(pl.col(name)) for price, name in self._prices.items()}
+        worth = {price: Worth(self._worth(price)) for price in self._prices}
         models = [Rows(plan, pl.col(name), pos, neg, positive, weight, worth=worth) for name in self._models]
         return self._run(rows, plan, formulas(models, placements or [pos] * len(models)))
 
@@ -124,7 +126,9 @@ class InMemoryView:
             rows, by = rows.hstack([rows[classes].rename("class")]), [*by, "class"]
         plan = plans.new(rows.columns)
         rows = rows if "weight" in rows else rows.with_columns(weight=1.0)
-        outputs = formulas(Records(plan, pl.col("weight"), lambda name: pl.col(self._names.get(name, name))))
+        named = {stored: pl.col(name) for stored, name in self._names.items()}
+        named |= {f"worth{number}": self._worth(price) for number, price in enumerate(self._prices)}
+        outputs = formulas(Records(plan, pl.col("weight"), lambda name: named.get(name, pl.col(name))))
         found = plans.run(rows, plan, outputs, self._grouped, by)
         if blocks is None:
             return found if self._grouped else found.with_columns(segment=0)
@@ -147,28 +151,85 @@ class InMemoryView:
         return split.select("cluster").head(6).collect().to_series()
 
     def blocks(self, sampling: Sampling) -> Callable[[int], Blocks]:
-        rows_of = self._by_segment()
-        return lambda segment: make_blocks(
-            rows_of(segment), self._models, self._prices, self._order, self._strata, sampling, segment
-        )
+        if sampling.interchangeable:
+            rows, [searched] = self._sorted(self._models[0], with_order=False), sampling.searched
+            return lambda segment: bins_as_blocks(
+                rows.within(self._span(segment)), sampling, searched[segment]
+            )
+        sorts = [self._sorted(model, with_order=True) for model in self._models]
+        weights = [*map(self._sorted_weight, self._models)]
+        order, by_row = self._order_of_dealing(), np.empty(self._rows.height, np.int32)
+        prices = {price: self._array(name) for price, name in self._prices.items()}
 
-    def _by_segment(self) -> Callable[[int], pl.DataFrame]:
-        rows, starts = self._rows, np.cumsum(self._sizes) - self._sizes
-        if self._grouped:
-            rows = rows[order_by(rows["segment"].to_numpy(), [])]
-        return lambda segment: rows.slice(starts[segment], self._sizes[segment])
+        def of_segment(segment: int) -> Blocks:
+            span, entries = self._span(segment), []
+            block, stratum, units = self._deal_rows(order[span], sampling, segment)
+            if len(sorts) > 1 or sorts[0].order is not order:
+                by_row[order[span]] = block
+            for rows, weight, searched in zip(sorts, weights, sampling.searched, strict=True):
+                assert rows.order is not None
+                own = block if rows.order is order else gather(by_row, rows.order[span])
+                mass = None if weight is None else weight[span]
+                entries.append(binned(rows.within(span), own, mass, prices, sampling, searched[segment]))
+            return Blocks(stratum, units, False, entries)
+
+        return of_segment
+
+    def _worth(self, price: Price) -> pl.Expr:
+        each = pl.col(self._prices[price]) * (pl.col("weight") if "weight" in self._rows else 1.0)
+        return pl.when(pl.col("positive") == price.positive).then(each).otherwise(0.0)
 
     def _deal(self, dealing: Dealing) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The rows with their blocks, which are numbered across segments; and a row for each block."""
         if dealing not in self._dealt:
-            rows, blocks, first, rows_of = [], [], 0, self._by_segment()
+            order, block, blocks, first = (
+                self._order_of_dealing(),
+                np.empty(self._rows.height, np.int64),
+                [],
+                0,
+            )
             for segment in self._present:
-                block, stratum, units = deal(rows_of(segment), self._order, self._strata, dealing, segment)
-                rows.append(rows_of(segment).hstack([pl.Series("block", block + first)]))
+                rows = order[self._span(segment)]
+                own, stratum, units = self._deal_rows(rows, dealing, segment)
+                block[rows] = own + first
                 blocks.append(pl.DataFrame({"segment": segment, "stratum": stratum, "units": units}))
                 first += len(units)
-            self._dealt[dealing] = pl.concat(rows), pl.concat(blocks)
+            self._dealt[dealing] = self._rows.hstack([pl.Series("block", block)]), pl.concat(blocks)
         return self._dealt[dealing]
+
+    def _deal_rows(self, rows: Positions, dealing: Dealing, segment: int) -> Dealt:
+        keys = self._rows.select(name for name in ("cluster", *self._strata) if name in self._rows)
+        return deal(
+            gather(self._array("positive"), rows), keys[rows] if keys.width else keys, dealing, segment
+        )
+
+    def _order_of_dealing(self) -> Positions:
+        """By segment, and then by value."""
+        # Rows of one identity are alike, so comparing their other values would change nothing.
+        identified = "identity" in self._rows
+        names = (
+            ["identity"]
+            if identified
+            else [*self._models[1:], "weight", *self._prices.values(), *self._values]
+        )
+        columns = [self._array(name) for name in names if name in self._rows and "cluster" not in self._rows]
+        if self._models and not identified:
+            return with_ties_ordered(self._sorted(self._models[0], with_order=True), columns)
+        segment = self._array("segment") if self._grouped else np.zeros(self._rows.height, np.int8)
+        return order_by(segment, columns if identified else [*columns, self._array("positive")])
+
+    def _array(self, name: str) -> NDArray[Any]:
+        """Kept, since making it copies a column that is in chunks."""
+        if name not in self._arrays:
+            self._arrays[name] = self._rows[name].to_numpy()
+        return self._arrays[name]
+
+    def _span(self, segment: int) -> slice:
+        return slice(self._ends[segment] - self._sizes[segment], self._ends[segment])
+
+    @cached_property
+    def _ends(self) -> Positions:
+        return np.cumsum(self._sizes)
 
     def _total(self, rows: pl.DataFrame, column: str | None = None) -> NDArray[Any]:
         if not self._grouped:
@@ -186,25 +247,36 @@ class InMemoryView:
     def _bounds(self) -> NDArray[np.int64]:
         return np.append(0, np.cumsum(self._sizes[self._present]))
 
+    def _sorted(self, model: str, *, with_order: bool) -> Sorted:
+        if model not in self._sorts or (with_order and self._sorts[model].order is None):
+            self._sorts[model] = sort_rows(
+                self._array(model),
+                self._array("positive"),
+                self._array("segment") if self._grouped else None,
+                with_order=with_order
+                or "weight" in self._rows
+                or bool(self._prices)
+                or len(self._models) > 1,
+            )
+        return self._sorts[model]
+
+    def _sorted_weight(self, model: str) -> Floats | None:
+        if "weight" in self._rows and model not in self._weights:
+            order = self._sorted(model, with_order=True).order
+            assert order is not None
+            self._weights[model] = gather(self._array("weight"), order)
+        return self._weights.get(model)
+
     def _tally(self, model: str, tops: Sequence[Cut] | None, *, with_order: bool) -> tuple[Sorted, Cells]:
         """Without `tops`, every score has a cell."""
-        frame = self._rows
-        rows = sort_rows(
-            frame[model].to_numpy(),
-            frame["positive"].to_numpy(),
-            frame["segment"].to_numpy() if self._grouped else None,
-            with_order=with_order or "weight" in frame or bool(self._prices),
-        )
-
-        def in_order(name: str) -> NDArray[np.float64]:
-            assert rows.order is not None
-            return gather(frame[name].to_numpy(), rows.order)
-
-        weight = in_order("weight") if "weight" in frame else None
+        rows, weight = self._sorted(model, with_order=with_order), self._sorted_weight(model)
         cells = count_scores(rows, weight) if tops is None else count_cells(rows, weight, self._bounds, tops)
-        worth = [in_order(name) for name in self._prices.values()]
-        if not isinstance(cells.start, slice):
-            worth = [np.add.reduceat(each, cells.start) for each in worth]
+        worth = []
+        for price, name in self._prices.items():
+            at, numbers = rows.of_class(price.positive)
+            cell = at if isinstance(cells.start, slice) else cells.start.searchsorted(at, "right") - 1
+            each = gather(self._array(name), numbers) * (1.0 if weight is None else weight[at])
+            worth.append(np.bincount(cell, each, len(cells.pos)).astype(np.float64, copy=False))
         return rows, replace(cells, worth=worth)
 
     def _cell_frame(self, cells: Cells) -> pl.DataFrame:
