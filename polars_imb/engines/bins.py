@@ -21,6 +21,7 @@ _RARER = _offsets(64, 16, 1e12)
 _COMMONER = _offsets(1, 6, 1e12)
 # And this many steps to either side of a searched cut, which moves in jumps.
 _AROUND_CUT = _offsets(1, 16, 512)
+_MANY_ROWS = 2000
 
 
 def bin_places(sizes: Sequence[int], cuts: Sequence[NDArray[np.int64]]) -> list[NDArray[np.int64]]:
@@ -50,9 +51,10 @@ def bin_tops(
 ) -> NDArray[np.float64]:
     """The bins' upper ends, ascending, from the scores at `bin_places`.
 
-    The rarer class's scores and the fixed thresholds each get a bin that holds no other score.
+    Fixed thresholds each get a bin that holds no other score. So do the rarer class's scores, while one
+    row of it counts for much.
     """
-    alone = np.concatenate([scores[_rarer(sizes)], thresholds])
+    alone = np.concatenate([scores[_rarer(sizes)] if min(sizes) < _MANY_ROWS else [], thresholds])
     return np.unique(np.concatenate([*scores, alone, np.nextafter(alone, -np.inf), [np.inf]]))
 
 
