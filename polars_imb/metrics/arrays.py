@@ -22,7 +22,8 @@ class Columns:
     def reduce(self, name: str, how: Aggregate, value: Value) -> Value:
         if how != "sum":
             return (np.fmin if how == "min" else np.fmax).reduce(value, axis=0, keepdims=True)
-        return np.add.reduce(value, axis=0, keepdims=True, where=~np.isnan(value))
+        # Several times quicker than a sum with a mask.
+        return sum(part(value, 0.0).sum(axis=0, keepdims=True) for part in (np.fmax, np.fmin))
 
     def beside(self, name: str, how: Aggregate, value: Value) -> Value:
         return self.reduce(name, how, value)

@@ -9,7 +9,7 @@ lazy import scipy.optimize
 from polars_imb.metrics.arrays import Floats
 
 _COARSE = 4096  # cells for a first fit, after which all of them need only a pass or two
-_SLICE = 1 << 15
+_SLICE = 1 << 13  # too short for BLAS to start its threads, which stall on a busy machine
 
 
 def overlap(x: Floats, pos: Floats, neg: Floats) -> bool:
