@@ -90,7 +90,8 @@ def prepare(
     }
     plain = {need.alias for need in by_name.values() if need.kind == "key" and need.alias.startswith("c")}
     table = typed_keys(table[[*kept, *[PERIOD] * bool(time)]], untyped & plain)
-    return Prepared(table.rename(kept), coverage)
+    # In one chunk, NumPy reads a column without copying it for each grouping and model.
+    return Prepared(table.rename(kept).rechunk(), coverage)
 
 
 def _within(rows: pl.LazyFrame, window: Window) -> pl.LazyFrame:
