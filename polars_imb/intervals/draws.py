@@ -13,6 +13,7 @@ from polars_imb.metrics.arrays import Floats
 _INDEX_DRAWS_PER_BLOCK = 12  # up to here, picking units one by one beats a multinomial
 _REDRAWS = 20
 _MANY_BLOCKS = 512
+_MANY_COPIES, _NORMAL_FROM = 2000, 10  # in a stratum, and in a block
 _POISSON = (94, 94, 47, 16, 4, 1)  # in 256 draws, how often 0, 1, 2... come up
 
 
@@ -30,7 +31,7 @@ class Draws:
     `redraw_classes` lets the two classes of each stratum trade rows, as they do in real traffic."""
 
     def __init__(self, blocks: Blocks, seed: int, *, corrected: bool, redraw_classes: bool = False) -> None:
-        self.blocks = blocks
+        self.blocks, self._corrected = blocks, corrected
         self._generator = np.random.default_rng(seed)
         strata, self._starts = np.unique(blocks.stratum, return_index=True)
         self._units = np.split(blocks.units, self._starts[1:])
@@ -54,12 +55,16 @@ class Draws:
             self._starts, self._units, self._stratum_sizes(replicates), self._total / self._drawn, strict=True
         )
         for start, units, sizes, scale in strata:
-            if self.blocks.interchangeable or units.max() == 1:
-                np.multiply(self._pick(units, sizes), scale, out=counts[start : start + len(units)])
+            out, copies = counts[start : start + len(units)], self.blocks.interchangeable
+            if copies and self._corrected and units.sum() >= _MANY_COPIES:
+                picked = self._pick_copies(units, replicates)
+                np.multiply(picked, sizes * scale / picked.sum(axis=0), out=out)
+            elif copies or units.max() == 1:
+                np.multiply(self._pick(units, sizes), scale, out=out)
             else:
                 # Dealt blocks differ in size by chance, so each replicate is scaled to its number of units.
                 picked = self._pick_blocks(len(units), replicates)
-                np.multiply(picked, sizes * scale / (units @ picked), out=counts[start : start + len(units)])
+                np.multiply(picked, sizes * scale / (units @ picked), out=out)
         return counts
 
     def _stratum_sizes(self, replicates: int) -> NDArray[np.int64]:
@@ -84,6 +89,14 @@ class Draws:
         counts = np.repeat(np.arange(float(len(_POISSON))), _POISSON)
         drawn = self._generator.integers(256, size=(blocks, replicates), dtype=np.uint8)
         return np.asarray(counts.take(drawn, mode="wrap"))
+
+    def _pick_copies(self, copies: NDArray[np.int64], replicates: int) -> Floats:
+        """Poisson counts, which are several times quicker than a multinomial's. Large ones are normal."""
+        mean, few = copies[:, None], copies < _NORMAL_FROM
+        counts: Floats = mean + np.sqrt(mean) * self._generator.standard_normal((len(copies), replicates))
+        if total := copies[few].sum():
+            counts[few] = self._pick(copies[few], self._generator.poisson(total, replicates))
+        return counts.clip(0)
 
     def _pick(self, copies: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
         total, blocks = int(copies.sum()), len(copies)

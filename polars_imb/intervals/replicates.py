@@ -14,7 +14,7 @@ from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.request import Request
 
 FEW_UNITS = 5  # with fewer than this in a class, resampling cannot show how much it varies
-_BATCH_SUMS = 1 << 16  # sums x replicates in a batch, to stay in the cache
+_BATCH_SUMS = 1 << 17  # sums x replicates in a batch, to stay in the cache
 _BATCH_BLOCKS = 1 << 21  # blocks x replicates, to bound memory
 
 

@@ -37,7 +37,8 @@ class _Side:
     def sums(self, counts: Floats) -> Floats:
         held = counts[self.blocks]
         parts = [self.matrix @ held, self.terms @ held, *(each @ held for each in self.worth.values())]
-        return np.vstack(parts) if len(self.terms) or self.worth else parts[0]
+        # Formulas accumulate and reduce along the bins, which is quicker where those lie side by side.
+        return np.asfortranarray(np.vstack(parts) if len(self.terms) or self.worth else parts[0])
 
 
 class BinaryReplicator:

@@ -138,6 +138,8 @@ class InMemoryView:
     def cells(self, model: int, formulas: Callable[[Tally], Outputs], *, every_score: bool) -> pl.DataFrame:
         rows, counted = self._tally(self._models[model], None if every_score else (), with_order=False)
         cells = self._cell_frame(counted).hstack([pl.Series("score", rows.scores_at(counted.start))])
+        del rows, self._sorts[self._models[model]]  # a cell for every score takes memory enough
+        self._weights.clear()
         plan = plans.new(cells.columns)
         outputs = formulas(self._running(plan))
         query = plans.with_columns(cells.lazy(), plan, self._grouped).filter(outputs.get("kept", True))
