@@ -1,6 +1,7 @@
 """Altair charts, each from a source and the options of `evaluate`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import altair as alt
@@ -79,20 +80,14 @@ def _titled(chart: Any, title: str, subtitle: str) -> Any:
     return chart.properties(title=alt.Title(title, subtitle=subtitle, anchor="start"), width=300, height=220)
 
 
-def _curve(source: Any, options: Given, kind: str, **more: Any) -> pl.DataFrame:
-    found: pl.DataFrame = call(
-        curve,
-        source,
-        options,
-        kind=kind,
-        points=_POINTS,
-        **{"metrics": None, "interval": None, "amount": None} | more,
-    )
+def _curve(source: Any, options: Given, *metrics: str) -> pl.DataFrame:
+    changes = {"kind": "gains", "points": _POINTS, "metrics": metrics, "interval": None, "amount": None}
+    found: pl.DataFrame = call(curve, source, options, **changes)
     return found
 
 
-def pr(source: Any, options: Given) -> Any:
-    table = _curve(source, options, "pr")
+def pr(table: pl.DataFrame) -> Any:
+    table = table.drop_nulls("precision")
     line = (
         _by_line(table)
         .mark_line(interpolate="step-before")
@@ -108,17 +103,17 @@ def pr(source: Any, options: Given) -> Any:
     )
 
 
-def roc(source: Any, options: Given) -> Any:
+def roc(table: pl.DataFrame) -> Any:
     line = (
-        _by_line(_curve(source, options, "roc"))
+        _by_line(table)
         .mark_line()
         .encode(_share(alt.X, "fpr", "False positive rate"), _share(alt.Y, "recall", "Recall"))
     )
     return _titled(_guide([(0, 0), (1, 1)], "fpr", "recall") + line, "ROC", "Dashed: chance")
 
 
-def gains(source: Any, options: Given) -> Any:
-    table = _curve(source, options, "gains").filter(pl.col("flag_rate") >= 1e-4)
+def gains(table: pl.DataFrame) -> Any:
+    table = table.filter(pl.col("flag_rate") >= 1e-4)
     x = alt.X(
         "flag_rate:Q",
         title="Share flagged",
@@ -138,7 +133,7 @@ def cost_spelling(options: Given) -> str | None:
 def cost(source: Any, options: Given) -> Any:
     if (spelling := cost_spelling(options)) is None:
         raise InputError("The cost chart needs a cost among the metrics, such as cost(fp=50,fn=5000).")
-    table = _curve(source, options, "gains", metrics=spelling).rename({spelling: "cost"})
+    table = _curve(source, options, spelling).rename({spelling: "cost"})
     # Flagging everything may cost so much that the minimum would not show.
     table = table.filter(
         pl.col("cost") <= 1.5 * pl.col("cost").first().clip(pl.col("cost").min() * 2)
@@ -289,6 +284,12 @@ def trend(rows: pl.DataFrame, metric: str) -> Any:
     )
 
 
-KINDS: frozendict[str, Callable[[Any, Given], Any]] = frozendict(
-    {each.__name__: each for each in (pr, roc, gains, cost, reliability, confusion, residuals, wins)}
-)
+_OF_CURVE = frozendict(pr=pr, roc=roc, gains=gains)
+_OF_SOURCE = frozendict({each.__name__: each for each in (cost, reliability, confusion, residuals, wins)})
+KINDS = (*_OF_CURVE, *_OF_SOURCE)
+
+
+def drawn(kinds: Iterable[str], source: Any, options: Given) -> Iterator[Any]:
+    shared = cache(lambda: _curve(source, options, "fpr", "precision"))
+    for kind in kinds:
+        yield _OF_CURVE[kind](shared()) if kind in _OF_CURVE else _OF_SOURCE[kind](source, options)

@@ -62,9 +62,7 @@ def _described(section: Section) -> dict[str, Any]:
         "trends": [_picture(charts.trend(trend, name)) for name in leading]
         if trend is not None and trend["day"].n_unique() > 1
         else [],
-        "charts": [
-            _picture(charts.KINDS[kind](section.source, {**options, "by": None})) for kind in _kinds(section)
-        ],
+        "charts": [*map(_picture, charts.drawn(_kinds(section), section.source, {**options, "by": None}))],
     }
 
 
@@ -89,7 +87,7 @@ def _kinds(section: Section) -> Iterator[str]:
     options, models = section.options, section.estimates["model"].n_unique()
     task = options.get("task", "binary")
     scored = task == "binary" and options.get("score") and "label" in options
-    if scored and 0 < section.bare("prevalence")["estimate"][0] < 1:
+    if scored and 0 < section.prevalence[0] < 1:
         yield from ("pr", "roc", "gains", *["cost"] * bool(charts.cost_spelling(options)))
         if options.get("higher_is_positive", True) and not section.bare("brier")["estimate"].has_nulls():
             yield "reliability"

@@ -64,4 +64,4 @@ def plot(source: Sources, options: PlotOptions) -> Any:
     """One of the report's charts, as an Altair chart. Curves have a line for each model and segment."""
     extras.require("report")
     checked_choice("kind", options.kind, [*charts.KINDS])
-    return charts.KINDS[options.kind](source, _given(options))
+    return next(charts.drawn([options.kind], source, _given(options)))

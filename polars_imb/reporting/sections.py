@@ -5,6 +5,7 @@ import datetime
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -83,6 +84,12 @@ class Section:
         plain = dict.fromkeys(("by", "interval", "per", "fold", "repeat"))
         found: pl.DataFrame = call(evaluate, self.source, self.options, metrics=metric, **plain)
         return found
+
+    @cached_property
+    def prevalence(self) -> tuple[float, float]:
+        """The share of positives, and the weight of all rows."""
+        share, total = self.bare("prevalence")["estimate", "total_weight"].row(0)
+        return share, total
 
     def gate_lines(self) -> list[dict[str, str]]:
         """A line for each gate, with its worst row."""

@@ -108,7 +108,7 @@ def _by_chance(section: Section) -> dict[str, float | None]:
     ]
     if not plain:
         return {}
-    share, total = section.bare("prevalence")["estimate", "total_weight"].row(0)
+    share, total = section.prevalence
     rows = pl.DataFrame({"y": [1, 0], "score": float(share), "w": [share * total, (1 - share) * total]})
     return dict(
         evaluate(rows, label="y", score="score", weight="w", metrics=plain, interval=None)[
