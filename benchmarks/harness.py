@@ -37,7 +37,7 @@ def _rapidstats_process() -> subprocess.Popen[str]:
     )
 
 
-def rapidstats(job: str, table: tuple[int, float], **keywords: object) -> Callable[[], Timed]:
+def rapidstats(job: str, table: tuple[int, float] | None, **keywords: object) -> Callable[[], Timed]:
     @functools.cache
     def ask() -> Timed:
         process = _rapidstats_process()
@@ -51,17 +51,25 @@ def run(case: Case) -> str:
     """A row of the table in docs/speed.md."""
     (theirs, expected), (ours, found) = case.theirs(), best_of(case.ours)
     if case.tolerance is not None:
-        found, expected = np.array(found, float)[: len(expected)], np.array(expected, float)
-        known = ~np.isnan(found)  # peers differ on what an undefined value is
-        assert known.mean() > 0.5
-        np.testing.assert_allclose(found[known], expected[known], rtol=case.tolerance, err_msg=case.work)
+        check_equal(found, expected, case.tolerance, case.work)
     ratio = theirs / ours
     target = (
         "" if case.target is None else f"{case.target:g}x" + (" **missed**" if ratio < case.target else "")
     )
-    shown = f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.1f}x"
-    return f"| {case.work} | {_ms(ours)} | {case.peer} | {_ms(theirs)} | {shown} | {target} |"
+    cells = case.work, milliseconds(ours), case.peer, milliseconds(theirs), faster_by(ratio), target
+    return f"| {' | '.join(cells)} |"
 
 
-def _ms(seconds: float) -> str:
+def check_equal(found: Sequence[float], expected: Sequence[float], tolerance: float, work: str) -> None:
+    ours, theirs = np.array(found, float)[: len(expected)], np.array(expected, float)
+    known = ~np.isnan(ours)  # peers differ on what an undefined value is
+    assert known.mean() > 0.5, work
+    np.testing.assert_allclose(ours[known], theirs[known], rtol=tolerance, err_msg=work)
+
+
+def faster_by(ratio: float) -> str:
+    return f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:{'.1f' if ratio >= 0.1 else '.1g'}}x"
+
+
+def milliseconds(seconds: float) -> str:
     return f"{seconds * 1000:,.{int(seconds < 0.1)}f}"

@@ -7,6 +7,7 @@ import polars as pl
 import rapidstats
 from data import scored
 from rapidstats.metrics import average_precision, confusion_matrix_at_thresholds, roc_auc
+from shapes import SHAPES, read, shaped
 from timing import best_of
 
 
@@ -60,6 +61,24 @@ def bootstrap(frame, metrics, by=None, timed=40, of=2000):
     return min(seconds), ends
 
 
-for line in sys.stdin:
-    job, table, keywords = json.loads(line)
-    print(json.dumps(globals()[job](scored(*table), **keywords)), flush=True)
+def _auc(frame, shape):
+    frame = shape.for_peer(frame)
+    parts = sorted(frame.partition_by(shape.by, as_dict=True).items()) if shape.by else [((), frame)]
+    return [roc_auc(part["y"], part["score"], shape.weight and part[shape.weight]) for _, part in parts]
+
+
+def swept(_, name, rows, path, budget):
+    shape, frame = SHAPES[name], None if path else shaped(name, rows)
+    return best_of(lambda: _auc(read(path, shape) if path else frame, shape), budget)
+
+
+def interpreter(_):
+    return sys.executable
+
+
+if arguments := sys.argv[1:]:  # as a user's script, on the name of a shape and a file
+    print(json.dumps(_auc(read(arguments[1], SHAPES[arguments[0]]), SHAPES[arguments[0]])))
+else:
+    for line in sys.stdin:
+        job, table, keywords = json.loads(line)
+        print(json.dumps(globals()[job](table and scored(*table), **keywords)), flush=True)

@@ -8,6 +8,7 @@ import binary
 import decisions
 import harness
 import nightly
+import sweep
 import tasks
 from timing import extra_gib
 
@@ -32,10 +33,15 @@ def _memory_row(work: str) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", choices=[*SUITES, "memory"])
+    parser.add_argument("suites", nargs="*", choices=[*SUITES, "sweep", "memory"])
     parser.add_argument("--only", default="", help="run the cases whose name holds this text")
     arguments = parser.parse_args()
-    for suite in arguments.suites or [*SUITES, "memory"]:
+    for suite in arguments.suites or [*SUITES, "sweep", "memory"]:
+        if suite == "sweep":
+            print(f"\n{sweep.HEADER}")
+            for row in sweep.rows(arguments.only):
+                print(row, flush=True)
+            continue
         if suite == "memory":
             print("\n| Work | Seconds | GiB beyond the input | Target |\n| --- | ---: | ---: | --- |")
             with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
