@@ -65,7 +65,8 @@ def lay_out(
 
 def with_keys(keys: pl.DataFrame, grouping: Sequence[str], table: pl.DataFrame) -> pl.DataFrame:
     named = [column.rename(f"by:{name}") for name, column in zip(grouping, keys.get_columns(), strict=False)]
-    return table.select(*named, pl.lit(",".join(grouping)).alias("grouping"), pl.all())
+    grouped = pl.Series("grouping", [",".join(grouping)]).new_from_index(0, table.height)
+    return pl.DataFrame([*named, grouped, *table.get_columns()])
 
 
 def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -101,7 +102,7 @@ def _column(values: Sequence[Any], shapes: Sequence[tuple[int, ...]], order: NDA
     for own in map(_as_texts, values):
         codes.append(own.chosen + len(texts))
         texts += own.choices
-    return pl.Series(texts, dtype=pl.String).gather(stacked(codes))
+    return pl.Series(texts, dtype=pl.String)[stacked(codes)]
 
 
 def _as_texts(value: str | Phrases | Texts | None) -> Texts:

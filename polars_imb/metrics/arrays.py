@@ -22,6 +22,9 @@ class Columns:
     def reduce(self, name: str, how: Aggregate, value: Value) -> Value:
         if how != "sum":
             return (np.fmin if how == "min" else np.fmax).reduce(value, axis=0, keepdims=True)
+        total = np.add.reduce(value, axis=0, keepdims=True)
+        if not np.isnan(total).any():
+            return total
         # Several times quicker than a sum with a mask.
         return sum(part(value, 0.0).sum(axis=0, keepdims=True) for part in (np.fmax, np.fmin))
 

@@ -29,10 +29,11 @@ class InMemoryEngine:
             values = values.explode(empty_as_null=False)
         if where is not None:
             values = values.to_frame().filter(where(pl.first())).to_series()
-        elif values.dtype.is_integer() and not values.has_nulls():
+        elif values.dtype.is_integer() and values.count():
             lowest, highest = cast("tuple[int, int]", (values.min(), values.max()))
-            if len(values) and highest - lowest <= 1:
-                return pl.Series(column, [*range(lowest, highest + 1)][:limit], values.dtype)
+            if highest - lowest <= 1:
+                found = [*range(lowest, highest + 1), *[None] * values.has_nulls()]
+                return pl.Series(column, found[:limit], values.dtype)
         if len(values) < 100_000:
             return values.unique().head(limit)
         return values.to_frame().lazy().unique().head(limit).collect().to_series()

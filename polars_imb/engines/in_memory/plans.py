@@ -1,13 +1,16 @@
 """Carries out a plan on a frame."""
 
+import math
 from collections.abc import Iterable, Sequence
 
+lazy import numpy as np
 lazy import polars as pl
 
 from polars_imb.engines.plan import Plan, polars_value
 from polars_imb.engines.protocol import Outputs
 
 _WORTH_STREAMING = 100_000
+_MANY_GROUPS, _SLICE = 5_000, 1 << 20
 
 
 def new(columns: Iterable[str] = ()) -> Plan:
@@ -31,13 +34,47 @@ def run(
     tie: str | None = None,
 ) -> pl.DataFrame:
     """Row steps see the segments `within`. The result has a row for each group `by`, in any order."""
-    query = with_columns(frame.lazy(), plan, within, tie)
-    if "class" in by:
-        query = (query.explode("class") if frame["class"].dtype.is_nested() else query).drop_nulls("class")
-    aggregates = [polars_value(step, []) for step in plan.steps("reduce")]
-    query = query.group_by(by).agg(aggregates) if by else query.select(aggregates)
+    if shape := _dense_shape(frame, plan, by):
+        query = _dense_sums(frame, plan, by, shape).lazy()
+    else:
+        query = _by_class(with_columns(frame.lazy(), plan, within, tie), frame, by)
+        aggregates = [polars_value(step, []) for step in plan.steps("reduce")]
+        query = query.group_by(by).agg(aggregates) if by else query.select(aggregates)
     for step in plan.steps("result"):
         query = query.with_columns(step.value.alias(step.name))
     return query.select(*by, **outputs).collect(
         engine="streaming" if frame.height > _WORTH_STREAMING else "in-memory"
     )
+
+
+def _by_class(query: pl.LazyFrame, frame: pl.DataFrame, by: Sequence[str]) -> pl.LazyFrame:
+    if "class" not in by:
+        return query
+    return (query.explode("class") if frame["class"].dtype.is_nested() else query).drop_nulls("class")
+
+
+def _dense_shape(frame: pl.DataFrame, plan: Plan, by: Sequence[str]) -> list[int] | None:
+    """Sums in many numbered groups are several times quicker in an array than in a hash table."""
+    if "block" not in by or plan.steps("row") or any(step.how != "sum" for step in plan.steps("reduce")):
+        return None
+    highest = (pl.col(name).explode() if frame[name].dtype.is_nested() else pl.col(name) for name in by)
+    shape = [int(each or 0) + 1 for each in frame.select(each.max() for each in highest).row(0)]
+    return shape if _MANY_GROUPS < math.prod(shape) <= min(frame.height, _SLICE) else None
+
+
+def _dense_sums(frame: pl.DataFrame, plan: Plan, by: Sequence[str], shape: Sequence[int]) -> pl.DataFrame:
+    steps, cell = plan.steps("reduce"), pl.lit(0)
+    for name, size in zip(by, shape, strict=True):
+        cell = cell * size + pl.col(name).cast(pl.Int64)
+    terms = [step.value.cast(pl.Float64).fill_null(0).alias(step.name) for step in steps]
+    sums = np.zeros((1 + len(steps), math.prod(shape)))
+    for part in frame.iter_slices(_SLICE):
+        cells, *values = (
+            each.to_numpy()
+            for each in _by_class(part.lazy(), frame, by).select(cell.alias("cell"), *terms).collect()
+        )
+        for total, each in zip(sums, [None, *values], strict=True):
+            total += np.bincount(cells, each, len(total))
+    filled = np.flatnonzero(sums[0])
+    columns = [*np.unravel_index(filled, shape), *sums[1:, filled]]
+    return pl.DataFrame(dict(zip([*by, *(step.name for step in steps)], columns, strict=True)))

@@ -1,5 +1,7 @@
 """Stored columns as the reductions read them: null where a value is missing."""
 
+import math
+
 lazy import polars as pl
 
 from polars_imb.engines.protocol import Classes, Scores
@@ -33,4 +35,5 @@ def _is_among(stored: pl.Series, values: pl.Series) -> pl.Series:
 
 
 def without_nan(values: pl.Series) -> pl.Series:
-    return values.fill_nan(None) if values.is_nan().any() else values
+    # A sum is the quickest way to see that there is none.
+    return values.fill_nan(None) if math.isnan(values.sum()) else values

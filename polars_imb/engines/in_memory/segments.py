@@ -34,6 +34,16 @@ def _number(column: pl.Series) -> Numbered:
             values = pl.Series(column.name, np.flatnonzero(present) + lowest).cast(column.dtype)
             return values.to_frame(), offset if present.all() else (np.cumsum(present) - 1)[offset]
     frame = column.to_frame()
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        # Categories hash each text once, where finding the distinct ones and joining would do so twice.
+        dtype = pl.Categorical(pl.Categories.random()) if column.dtype == pl.String else column.dtype
+        coded = frame.lazy().cast(dtype).collect().to_series()
+        distinct = sorted_keys(coded.unique().to_frame())
+        codes = distinct.to_series().drop_nulls().to_physical().to_numpy()
+        position = np.zeros(codes.max(initial=0) + np.int64(1), np.uint32)
+        position[codes] = np.arange(len(codes))
+        number = pl.Series(position).gather(coded.to_physical()).fill_null(len(codes))
+        return distinct.cast(column.dtype), number.to_numpy()
     distinct = sorted_keys(frame.lazy().unique().collect())
     numbered = frame.lazy().join(
         distinct.with_row_index("segment").lazy(), column.name, nulls_equal=True, maintain_order="left"

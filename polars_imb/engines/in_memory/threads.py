@@ -1,6 +1,7 @@
 """Runs NumPy on slices that fit the processor's cache, on as many threads as Polars uses."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 lazy from concurrent.futures import ThreadPoolExecutor
 
 lazy import numpy as np
@@ -12,13 +13,16 @@ _WORTH_THREADS = 1 << 19
 
 
 def in_slices[Found](size: int, work: Callable[[slice], Found], length: int = _SLICE) -> list[Found]:
-    def run(starts: range) -> list[Found]:
-        return [work(slice(start, min(start + length, size))) for start in starts]
+    return in_parts([slice(start, min(start + length, size)) for start in range(0, size, length)], work)
 
-    starts = range(0, size, length)
-    share = -(-len(starts) // _threads(size))
-    shares = [starts[first : first + share] for first in range(0, len(starts), share or 1)]
-    return [found for part in _each(run, shares) for found in part]
+
+def in_parts[Found](parts: Sequence[slice], work: Callable[[slice], Found]) -> list[Found]:
+    """The slices follow one another from 0. Each thread takes a run of them."""
+    threads = _threads(size := parts[-1].stop) if parts else 1
+    runs = [
+        [*run] for _, run in groupby(parts, lambda part: (part.start + part.stop) * threads // (2 * size))
+    ]
+    return [found for run in _each(lambda run: [*map(work, run)], runs) for found in run]
 
 
 def sort_in_place(keys: NDArray[np.uint64]) -> None:

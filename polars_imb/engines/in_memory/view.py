@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any
 
 lazy import numpy as np
@@ -17,7 +18,7 @@ from polars_imb.engines.in_memory.reading import is_positive, read_model, withou
 from polars_imb.engines.in_memory.segments import Numbered
 from polars_imb.engines.in_memory.sorting import Positions, Sorted, order_by, sort_rows, with_ties_ordered
 from polars_imb.engines.in_memory.tally import Cells, count_cells, count_scores
-from polars_imb.engines.in_memory.threads import gather
+from polars_imb.engines.in_memory.threads import gather, in_parts
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.protocol import Outputs, Reading, RowFormulas, by_segment
 from polars_imb.metrics.arrays import Floats, tally_of
@@ -25,7 +26,8 @@ from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.statistics import Price, Records, Rows, Tally, Worth
 from polars_imb.metrics.variances import placement
 
-_WORTH_A_QUERY = 10_000  # cells; for fewer, building the expressions takes longer than NumPy does
+_WORTH_A_CALL = 2_000  # cells in the average segment; with fewer, one query for all segments is quicker
+_WORTH_STREAMING = 500_000  # cells; with more, a search for a cut makes too many large arrays
 
 
 class InMemoryView:
@@ -103,11 +105,10 @@ class InMemoryView:
         if self._rows.height:
             rows, counted = self._tally(self._models[model], tops, with_order=False)
             scores = None if positive_cells else rows.scores_at(counted.start)
-            if not self._grouped and len(counted.start) < _WORTH_A_QUERY:
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    worth = dict(zip(self._prices, counted.worth, strict=True))
-                    found = formulas(tally_of(scores, counted.pos, counted.neg, worth))
-                return pl.DataFrame(dict(found), nan_to_null=True)
+            size = len(counted.pos)
+            streams = not (self._grouped or positive_cells) and size > _WORTH_STREAMING
+            if not streams and len(self._present) <= max(size // _WORTH_A_CALL, 1):
+                return self._reduce_each(formulas, scores, counted)
             cells = self._cell_frame(counted)
             if scores is not None:
                 cells = cells.hstack([pl.Series("score", scores)])
@@ -281,13 +282,32 @@ class InMemoryView:
             worth.append(np.bincount(cell, each, len(cells.pos)).astype(np.float64, copy=False))
         return rows, replace(cells, worth=worth)
 
+    def _reduce_each(self, formulas: Callable[[Tally], Outputs], scores: Any, cells: Cells) -> pl.DataFrame:
+        """In NumPy, one segment at a time."""
+
+        def reduce(part: slice) -> Outputs:
+            worth = {price: each[part] for price, each in zip(self._prices, cells.worth, strict=True)}
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return formulas(
+                    tally_of(
+                        scores if scores is None else scores[part], cells.pos[part], cells.neg[part], worth
+                    )
+                )
+
+        found = in_parts([*starmap(slice, pairwise(self._cell_bounds(cells)))], reduce)
+        columns = {name: np.full(self._segments, np.nan) for name in found[0]}
+        for name, column in columns.items():
+            column[self._present] = np.concatenate([each[name] for each in found])
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def _cell_bounds(self, cells: Cells) -> Positions:
+        return self._bounds if isinstance(cells.start, slice) else cells.start.searchsorted(self._bounds)
+
     def _cell_frame(self, cells: Cells) -> pl.DataFrame:
         columns = [pl.Series("pos", cells.pos), pl.Series("neg", cells.neg)]
         columns += map(pl.Series, self._prices.values(), cells.worth, strict=True)
         if self._grouped:
-            sizes = np.diff(
-                self._bounds if isinstance(cells.start, slice) else cells.start.searchsorted(self._bounds)
-            )
+            sizes = np.diff(self._cell_bounds(cells))
             columns.append(pl.Series("segment", np.repeat(self._present, sizes)).set_sorted())
         return pl.DataFrame(columns)
 

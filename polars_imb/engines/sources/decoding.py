@@ -16,11 +16,15 @@ from polars_imb.errors import InputError, listed
 TITLE_LINES = 100
 WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 _HEAD = 1 << 22  # bytes, in which a header must lie
+_PIECE = 1 << 16
 
 
-def as_utf8(path: Path, needs: Sequence[Need], *, head_only: bool) -> bytes:
+def as_utf8(path: Path, needs: Sequence[Need], *, head_only: bool) -> bytes | Path:
+    """The file itself, if it has that form already."""
     if path.suffix.lower() in WORKBOOKS:
         return _sheet(path, needs)
+    if not head_only and _is_utf8(path):
+        return path
     with pa.input_stream(path) as stream:
         data: bytes = stream.read(_HEAD if head_only else None)
     text = bs4.UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
@@ -29,6 +33,19 @@ def as_utf8(path: Path, needs: Sequence[Need], *, head_only: bool) -> bytes:
             f"{str(path)!r} is not text, or is UTF-16 without a byte order mark. Save it as UTF-8."
         )
     return (text if "\n" in text else text.replace("\r", "\n")).encode()
+
+
+def _is_utf8(path: Path) -> bool:
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            head = file.read(_PIECE)
+            while file.read(_PIECE):
+                pass
+    except UnicodeDecodeError:
+        return False
+    return "\n" in head.strip() and "\0" not in head
 
 
 def _sheet(path: Path, needs: Sequence[Need]) -> bytes:

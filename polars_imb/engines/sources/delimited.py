@@ -39,18 +39,19 @@ def read_delimited(
 def read_text(path: Path, needs: Sequence[Need], *, head_only: bool) -> tuple[pl.LazyFrame, str]:
     """Every column as it is written, and the separator."""
     data = as_utf8(path, needs, head_only=head_only)
-    if not data or data.isspace():
+    if isinstance(data, bytes) and (not data or data.isspace()):
         raise InputError(f"{str(path)!r} is empty.")
     title_lines, separator = _header(data, needs)
-    text = pl.scan_csv(data, separator=separator, skip_lines=title_lines, infer_schema=False)
+    text = pl.scan_csv(data, separator=separator, skip_lines=title_lines, infer_schema=False, glob=False)
     # Looking at every column also makes Polars refuse a row with too many fields, which it would else cut.
     return text.clear() if head_only else text.filter(~_blank(pl.all())), separator
 
 
-def _header(data: bytes, needs: Sequence[Need]) -> tuple[int, str]:
+def _header(data: bytes | Path, needs: Sequence[Need]) -> tuple[int, str]:
     """The header is the first line to name the most wanted columns. That also tells its separator."""
     wanted = {folded(need.name) for need in needs}
-    lines = [line.decode() for line in islice(io.BytesIO(data), TITLE_LINES)]
+    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
+        lines = [line.decode("utf-8-sig") for line in islice(file, TITLE_LINES)]
 
     def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
         line = lines[choice[0]].replace("\r", "")[: csv.field_size_limit()]
