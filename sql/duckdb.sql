@@ -13,32 +13,31 @@ ATTACH IF NOT EXISTS ':memory:' AS imb (READ_WRITE);
 -- Checks of labels, scores and weights.
 
 CREATE OR REPLACE MACRO imb._is_number(x) AS
-    regexp_full_match(typeof(x), 'BOOLEAN|FLOAT|DOUBLE|INTEGER|U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DECIMAL\(.*\)|"NULL"');
+    (can_cast_implicitly(x, 0e0) OR typeof(x) = 'BOOLEAN');
 COMMENT ON MACRO imb._is_number IS
     'Whether the type is numeric. This is known before any row is read, so the other branch costs nothing.';
 
 CREATE OR REPLACE MACRO imb._trimmed(words) AS
-    trim(words, e' \t\r\n' || chr(160));
+    regexp_replace(words, '^[ \t\r\n\xA0]+|[ \t\r\n\xA0]+$', '', 'g');
 COMMENT ON MACRO imb._trimmed IS
     'Text without its outer spaces.';
 
 CREATE OR REPLACE MACRO imb._word(label) AS
-    list_transform([lower(imb._trimmed(CAST(label AS VARCHAR)))], lambda imb_text: CASE
+    invoke(lambda imb_text: CASE
         WHEN imb_text IN ('', 'nan') THEN NULL
         WHEN imb_text = 'true' THEN '1.0'
         WHEN imb_text = 'false' THEN '0.0'
+        WHEN imb_text >= 'a' AND imb_text != 'infinity' THEN imb_text  -- a failing cast is slow
         ELSE coalesce(CAST(TRY_CAST(imb_text AS DOUBLE) + 0 AS VARCHAR), imb_text)
-    END)[1];
+    END, lower(imb._trimmed(CAST(label AS VARCHAR))));
 COMMENT ON MACRO imb._word IS
     'One spelling for each label, whatever its type, case or padding. NULL where it is missing.';
 
 CREATE OR REPLACE MACRO imb._is_positive(label, positive) AS
     CASE
-        WHEN imb._is_number(label) AND positive IS NULL THEN nullif(TRY_CAST(label AS DOUBLE), 'NaN') = 1
-        WHEN imb._is_number(label)
-            THEN nullif(TRY_CAST(label AS DOUBLE), 'NaN') = coalesce(TRY_CAST(imb._word(positive) AS DOUBLE), 'NaN')
-        WHEN positive IS NULL THEN imb._word(label) IN ('1.0', 'yes')
-        ELSE imb._word(label) = imb._word(positive)
+        WHEN imb._is_number(label) THEN nullif(TRY_CAST(label AS DOUBLE), 'NaN')
+            = CASE WHEN positive IS NULL THEN 1 ELSE coalesce(TRY_CAST(imb._word(positive) AS DOUBLE), 'NaN') END
+        ELSE list_contains(CASE WHEN positive IS NULL THEN ['1.0', 'yes'] ELSE [imb._word(positive)] END, imb._word(label))
     END;
 COMMENT ON MACRO imb._is_positive IS
     'Whether a label is the positive one. NULL where it is missing.';
@@ -49,15 +48,15 @@ COMMENT ON MACRO imb._words IS
     'Aggregate: the distinct labels, as words.';
 
 CREATE OR REPLACE MACRO imb._two_classes(words, positive, subject) AS
-    CASE
-        WHEN positive IS NULL AND NOT (list_has_all(['1.0', '0.0'], words)
-                OR list_has_all(['1.0', '-1.0'], words)
-                OR list_has_all(['yes', 'no'], words)) THEN error(concat(
-            subject, ' must be Boolean, 0/1, -1/1, true/false or yes/no, or have positive := named. Found ', CAST(list_sort(words)[:5] AS VARCHAR)))
-        WHEN positive IS NOT NULL AND len(list_distinct(list_append(words, imb._word(positive)))) > 2
-            THEN error(concat(subject, ' must be ', positive, ' or one other value. Found ', CAST(list_sort(words)[:5] AS VARCHAR)))
+    invoke(lambda imb_words: CASE
+        WHEN positive IS NULL AND NOT (list_has_all(['1.0', '0.0'], imb_words)
+                OR list_has_all(['1.0', '-1.0'], imb_words)
+                OR list_has_all(['yes', 'no'], imb_words)) THEN error(concat(
+            subject, ' must be Boolean, 0/1, -1/1, true/false or yes/no, or have positive := named. Found ', list_sort(imb_words)[:5]::VARCHAR))
+        WHEN positive IS NOT NULL AND len(list_distinct(list_append(imb_words, imb._word(positive)))) > 2
+            THEN error(concat(subject, ' must be ', positive, ' or one other value. Found ', list_sort(imb_words)[:5]::VARCHAR))
         ELSE true
-    END;
+    END, words);
 COMMENT ON MACRO imb._two_classes IS
     'True, or an error if these words are not two classes of which one is positive.';
 
@@ -68,7 +67,7 @@ COMMENT ON MACRO imb._labels_ok IS
 
 CREATE OR REPLACE MACRO imb._predictions_ok(label, prediction, positive) AS
     imb._two_classes(
-        CASE WHEN positive IS NULL THEN imb._words(prediction) ELSE imb._words(prediction) || imb._words(label) END,
+        imb._words(prediction) || CASE WHEN positive IS NULL THEN [] ELSE imb._words(label) END,
         positive, 'scores need a cut such as threshold := 0.3; hard predictions');
 COMMENT ON MACRO imb._predictions_ok IS
     'Aggregate: true, or an error if hard predictions are not the two classes of the labels.';
@@ -104,56 +103,54 @@ COMMENT ON MACRO imb._at_least IS
 -- Aggregate macros, for any GROUP BY.
 
 CREATE OR REPLACE MACRO imb._running(masses) AS
-    CASE
-        WHEN list_min(masses) = 1 AND list_max(masses) = 1 THEN CAST(range(1, len(masses) + 1) AS DOUBLE[])
+    invoke(lambda imb_terms: CASE
+        WHEN list_min(imb_terms) = 1 AND list_max(imb_terms) = 1 THEN CAST(range(1, len(imb_terms) + 1) AS DOUBLE[])
         -- Each pass adds the list to itself, moved along by twice as much as in the pass before.
         ELSE list_reduce(
-            list_transform(range(CAST(ceil(log2(len(masses) + 1)) AS INTEGER)), lambda imb_pass: [pow(2, imb_pass)]),
+            list_transform(range(CAST(ceil(log2(len(imb_terms) + 1)) AS INTEGER)), lambda imb_pass: [pow(2, imb_pass)]),
             lambda imb_sums, imb_shift: list_transform(
                 list_zip(imb_sums, list_resize([0e0], CAST(imb_shift[1] AS BIGINT), 0) || imb_sums, true),
                 lambda imb_pair: imb_pair[1] + imb_pair[2]),
-            masses)
-    END;
+            imb_terms)
+    END, masses);
 COMMENT ON MACRO imb._running IS
     'The running sums of a list. A subquery over unnest would be simpler, but ignores the memory limit.';
 
-CREATE OR REPLACE MACRO imb._masses_at_positives(signed_masses) AS
-    list_transform([signed_masses], lambda imb_signed: list_where(
-        imb._running(list_transform(imb_signed, lambda imb_mass: abs(imb_mass))),
-        list_transform(imb_signed, lambda imb_mass: imb_mass > 0)))[1];
-COMMENT ON MACRO imb._masses_at_positives IS
-    'From ordered masses, negated for negatives: the mass of all rows down to each positive.';
+CREATE OR REPLACE MACRO imb._with_previous(sums) AS
+    invoke(lambda imb_sums: list_zip(imb_sums, list_prepend(0, imb_sums), true), sums);
+COMMENT ON MACRO imb._with_previous IS
+    'Each running sum, paired with the one before it.';
 
-CREATE OR REPLACE MACRO imb._cells(positive_rows, with_ties, without_ties, all_neg) AS
-    list_transform([{
-        scores: list_transform(positive_rows, lambda imb_row: imb_row.imb_score),
-        hits: imb._running(list_transform(positive_rows, lambda imb_row: imb_row.imb_mass)),
-        through: imb._masses_at_positives(with_ties),
-        until: imb._masses_at_positives(without_ties),
-        negatives: all_neg
-    }], lambda imb_lists: list_transform([list_filter(
-        list_zip(imb_lists.scores, imb_lists.scores[2:], imb_lists.hits, imb_lists.through, imb_lists.until,
-                 list_resize([imb_lists.hits[-1]], len(imb_lists.hits), imb_lists.hits[-1]),
-                 list_resize([imb_lists.negatives], len(imb_lists.hits), imb_lists.negatives)),
-        lambda imb_at: imb_at[1] IS DISTINCT FROM imb_at[2]
-    )], lambda imb_ends: list_transform(list_zip(imb_ends, list_prepend(NULL, imb_ends), true), lambda imb_pair: {
-        value: imb_pair[1][1],
-        pos: imb_pair[1][3] - coalesce(imb_pair[2][3], 0),
-        neg: imb_pair[1][4] - imb_pair[1][5],
-        pos_above: imb_pair[1][3],
-        neg_above: imb_pair[1][4] - imb_pair[1][3],
-        all_pos: imb_pair[1][6],
-        all_neg: imb_pair[1][7]
-    }))[1])[1];
+CREATE OR REPLACE MACRO imb._cells(ranked, all_neg) AS
+    invoke(lambda imb_ranked, imb_all_neg:
+        invoke(lambda imb_masses, imb_is_hit, imb_ends_tie:
+            invoke(lambda imb_hits, imb_rows:
+                invoke(lambda imb_all_pos: list_transform(list_zip(imb_hits, imb_rows), lambda imb_cell: {
+                    pos: imb_cell[1][1] - imb_cell[1][2],
+                    neg: (imb_cell[2][1] - imb_cell[2][2]) - (imb_cell[1][1] - imb_cell[1][2]),
+                    pos_above: imb_cell[1][1],
+                    neg_above: imb_cell[2][1] - imb_cell[1][1],
+                    all_pos: imb_all_pos,
+                    all_neg: imb_all_neg
+                }), imb_hits[-1][1]),
+                -- The mass of the positives, and of all rows, through each tie that ends in a positive.
+                imb._with_previous(list_where(
+                    imb._running(list_where(imb_masses, imb_is_hit)), list_where(imb_ends_tie, imb_is_hit))),
+                list_where(
+                    imb._with_previous(list_where(imb._running(imb_masses), imb_ends_tie)),
+                    list_where(imb_is_hit, imb_ends_tie))),
+            list_transform(imb_ranked, lambda imb_row: CAST(imb_row.imb_mass AS DOUBLE)),
+            list_transform(imb_ranked, lambda imb_row: imb_row.imb_is_positive),
+            invoke(lambda imb_scores: list_transform(
+                    list_zip(imb_scores, imb_scores[2:]), lambda imb_pair: imb_pair[1] IS DISTINCT FROM imb_pair[2]),
+                list_transform(imb_ranked, lambda imb_row: imb_row.imb_score))),
+        ranked, all_neg);
 COMMENT ON MACRO imb._cells IS
-    'The cells of the tally that hold positives, as a list. Tied negatives come first in with_ties, last in without_ties.';
+    'The cells of the tally that hold positives, from rows by falling score. In a tie, positives come last.';
 
 CREATE OR REPLACE MACRO imb._cells_of(is_positive, score, mass) AS
     imb._cells(
-        list({imb_score: score, imb_mass: mass} ORDER BY score DESC) FILTER (is_positive AND score IS NOT NULL AND mass > 0),
-        list(CASE WHEN is_positive THEN mass ELSE -mass END ORDER BY score DESC, is_positive)
-            FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0),
-        list(CASE WHEN is_positive THEN mass ELSE -mass END ORDER BY score DESC, is_positive DESC)
+        list({imb_score: score, imb_is_positive: is_positive, imb_mass: mass} ORDER BY score DESC, is_positive)
             FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0),
         coalesce(sum(mass) FILTER (NOT is_positive AND score IS NOT NULL), 0));
 COMMENT ON MACRO imb._cells_of IS
@@ -161,10 +158,18 @@ COMMENT ON MACRO imb._cells_of IS
 
 CREATE OR REPLACE MACRO imb._counts(is_positive, is_flagged, mass) AS
     {
-        true_pos: sum(CASE WHEN is_flagged THEN CASE WHEN is_positive THEN mass ELSE 0 END ELSE 0.0 END) FILTER (is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0),
-        false_pos: sum(CASE WHEN is_flagged THEN CASE WHEN is_positive THEN 0 ELSE mass END ELSE 0.0 END) FILTER (is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0),
-        false_neg: sum(CASE WHEN is_flagged THEN 0.0 ELSE CASE WHEN is_positive THEN mass ELSE 0 END END) FILTER (is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0),
-        true_neg: sum(CASE WHEN is_flagged THEN 0.0 ELSE CASE WHEN is_positive THEN 0 ELSE mass END END) FILTER (is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0)
+        true_pos: sum(invoke(lambda is_positive, is_flagged, mass:
+            CASE WHEN is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0 THEN CASE WHEN is_flagged THEN CASE WHEN is_positive THEN mass ELSE 0 END ELSE 0.0 END END,
+            is_positive, is_flagged, mass)),
+        false_pos: sum(invoke(lambda is_positive, is_flagged, mass:
+            CASE WHEN is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0 THEN CASE WHEN is_flagged THEN CASE WHEN is_positive THEN 0 ELSE mass END ELSE 0.0 END END,
+            is_positive, is_flagged, mass)),
+        false_neg: sum(invoke(lambda is_positive, is_flagged, mass:
+            CASE WHEN is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0 THEN CASE WHEN is_flagged THEN 0.0 ELSE CASE WHEN is_positive THEN mass ELSE 0 END END END,
+            is_positive, is_flagged, mass)),
+        true_neg: sum(invoke(lambda is_positive, is_flagged, mass:
+            CASE WHEN is_positive IS NOT NULL AND is_flagged IS NOT NULL AND mass > 0 THEN CASE WHEN is_flagged THEN 0.0 ELSE CASE WHEN is_positive THEN 0 ELSE mass END END END,
+            is_positive, is_flagged, mass))
     };
 COMMENT ON MACRO imb._counts IS
     'Aggregate: the confusion counts.';
@@ -188,12 +193,13 @@ CREATE OR REPLACE MACRO imb.roc_auc(label, score, max_fpr := 1.0, raw := false, 
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
         WHEN NOT coalesce(max_fpr > 0 AND max_fpr <= 1, false)
             THEN error('max_fpr must be above 0 and at most 1')
-        ELSE list_transform([imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight))], lambda imb_cells:
+        ELSE invoke(lambda imb_cells:
             CASE WHEN raw THEN 
             list_sum(list_transform(imb_cells, lambda c: c.pos * (coalesce(least(greatest(c.all_neg * max_fpr - (c.neg_above - c.neg), 0.0), c.neg) * least(greatest(c.all_neg * max_fpr - (c.neg_above - c.neg), 0.0), c.neg) / 2 / nullif(c.neg, 0), 0.0) + greatest(c.all_neg * max_fpr - c.neg_above, 0.0)))) / nullif(
             list_max(list_transform(imb_cells, lambda c: c.all_pos * c.all_neg)), 0) ELSE (1 + (
             list_sum(list_transform(imb_cells, lambda c: c.pos * (coalesce(least(greatest(c.all_neg * max_fpr - (c.neg_above - c.neg), 0.0), c.neg) * least(greatest(c.all_neg * max_fpr - (c.neg_above - c.neg), 0.0), c.neg) / 2 / nullif(c.neg, 0), 0.0) + greatest(c.all_neg * max_fpr - c.neg_above, 0.0)))) / nullif(
-            list_max(list_transform(imb_cells, lambda c: c.all_pos * c.all_neg)), 0) - max_fpr * max_fpr / 2) / (max_fpr - max_fpr * max_fpr / 2)) / 2 END)[1]
+            list_max(list_transform(imb_cells, lambda c: c.all_pos * c.all_neg)), 0) - max_fpr * max_fpr / 2) / (max_fpr - max_fpr * max_fpr / 2)) / 2 END,
+            imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight)))
     END;
 COMMENT ON MACRO imb.roc_auc IS
     'The chance that a positive outscores a negative; a tie counts half. With `max_fpr`, the area up to that false positive rate, standardised so that chance is 0.5, unless `raw`.';
@@ -201,10 +207,11 @@ COMMENT ON MACRO imb.roc_auc IS
 CREATE OR REPLACE MACRO imb.gini(label, score, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight))], lambda imb_cells:
+        ELSE invoke(lambda imb_cells:
             2 * (
             list_sum(list_transform(imb_cells, lambda c: c.pos * (c.all_neg - c.neg_above + c.neg / 2))) / nullif(
-            list_max(list_transform(imb_cells, lambda c: c.all_pos * c.all_neg)), 0)) - 1)[1]
+            list_max(list_transform(imb_cells, lambda c: c.all_pos * c.all_neg)), 0)) - 1,
+            imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight)))
     END;
 COMMENT ON MACRO imb.gini IS
     'Twice the ROC-AUC, minus one.';
@@ -212,17 +219,22 @@ COMMENT ON MACRO imb.gini IS
 CREATE OR REPLACE MACRO imb.average_precision(label, score, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight))], lambda imb_cells:
+        ELSE invoke(lambda imb_cells:
             list_sum(list_transform(imb_cells, lambda c: CASE WHEN c.pos > 0 THEN c.pos * c.pos_above / (c.pos_above + c.neg_above) END)) / nullif(
-            list_max(list_transform(imb_cells, lambda c: c.all_pos)), 0))[1]
+            list_max(list_transform(imb_cells, lambda c: c.all_pos)), 0),
+            imb._cells_of(imb._is_positive(label, positive), imb._score(score), imb._mass(weight)))
     END;
 COMMENT ON MACRO imb.average_precision IS
     'The mean, over positives, of the precision at their score. Chance gives the prevalence.';
 
 CREATE OR REPLACE MACRO imb._prevalence(is_positive, score, mass) AS
     
-    sum(mass * CAST(is_positive AS DOUBLE)) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) / nullif(
-    sum(CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0), 0);
+    sum(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN mass * CAST(is_positive AS DOUBLE) END,
+        is_positive, score, mass)) / nullif(
+    sum(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END END,
+        is_positive, score, mass)), 0);
 COMMENT ON MACRO imb._prevalence IS
     'Aggregate: prevalence of checked columns.';
 
@@ -236,10 +248,18 @@ COMMENT ON MACRO imb.prevalence IS
 
 CREATE OR REPLACE MACRO imb._log_loss(is_positive, score, mass, eps) AS
     CASE WHEN 
-    min(score) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) >= 0 AND 
-    max(score) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) <= 1 THEN 
-    sum(mass * (-ln(least(greatest(CASE WHEN is_positive THEN CAST(score AS DOUBLE) ELSE 1 - CAST(score AS DOUBLE) END, eps), 1 - CAST(eps AS DOUBLE))))) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) / nullif(
-    sum(CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0), 0) END;
+    min(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN score END,
+        is_positive, score, mass)) >= 0 AND 
+    max(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN score END,
+        is_positive, score, mass)) <= 1 THEN 
+    sum(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN mass * (-ln(least(greatest(CASE WHEN is_positive THEN CAST(score AS DOUBLE) ELSE 1 - CAST(score AS DOUBLE) END, eps), 1 - CAST(eps AS DOUBLE)))) END,
+        is_positive, score, mass)) / nullif(
+    sum(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END END,
+        is_positive, score, mass)), 0) END;
 COMMENT ON MACRO imb._log_loss IS
     'Aggregate: log_loss of checked columns.';
 
@@ -255,10 +275,18 @@ COMMENT ON MACRO imb.log_loss IS
 
 CREATE OR REPLACE MACRO imb._brier(is_positive, score, mass) AS
     CASE WHEN 
-    min(score) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) >= 0 AND 
-    max(score) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) <= 1 THEN 
-    sum(mass * ((CAST(score AS DOUBLE) - CAST(is_positive AS DOUBLE)) * (CAST(score AS DOUBLE) - CAST(is_positive AS DOUBLE)))) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0) / nullif(
-    sum(CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END) FILTER (is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0), 0) END;
+    min(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN score END,
+        is_positive, score, mass)) >= 0 AND 
+    max(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN score END,
+        is_positive, score, mass)) <= 1 THEN 
+    sum(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN mass * ((CAST(score AS DOUBLE) - CAST(is_positive AS DOUBLE)) * (CAST(score AS DOUBLE) - CAST(is_positive AS DOUBLE))) END,
+        is_positive, score, mass)) / nullif(
+    sum(invoke(lambda is_positive, score, mass:
+        CASE WHEN is_positive IS NOT NULL AND score IS NOT NULL AND mass > 0 THEN CASE WHEN is_positive THEN mass ELSE 0 END + CASE WHEN is_positive THEN 0 ELSE mass END END,
+        is_positive, score, mass)), 0) END;
 COMMENT ON MACRO imb._brier IS
     'Aggregate: brier of checked columns.';
 
@@ -273,8 +301,9 @@ COMMENT ON MACRO imb.brier IS
 CREATE OR REPLACE MACRO imb.tp(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.tp IS
     'True positives: the weight of flagged positives. Without a threshold, score holds hard predictions.';
@@ -282,8 +311,9 @@ COMMENT ON MACRO imb.tp IS
 CREATE OR REPLACE MACRO imb.fp(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.fp IS
     'False positives: the weight of flagged negatives. Without a threshold, score holds hard predictions.';
@@ -291,8 +321,9 @@ COMMENT ON MACRO imb.fp IS
 CREATE OR REPLACE MACRO imb.fn(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_neg END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_neg END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.fn IS
     'False negatives: the weight of missed positives. Without a threshold, score holds hard predictions.';
@@ -300,8 +331,9 @@ COMMENT ON MACRO imb.fn IS
 CREATE OR REPLACE MACRO imb.tn(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.tn IS
     'True negatives: the weight of negatives that are not flagged. Without a threshold, score holds hard predictions.';
@@ -309,8 +341,9 @@ COMMENT ON MACRO imb.tn IS
 CREATE OR REPLACE MACRO imb.accuracy(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_neg) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_neg) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.accuracy IS
     'The share of rows decided rightly. With rare positives, flagging nothing scores high. Without a threshold, score holds hard predictions.';
@@ -318,8 +351,9 @@ COMMENT ON MACRO imb.accuracy IS
 CREATE OR REPLACE MACRO imb.precision(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_pos, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_pos, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.precision IS
     'The share of flagged rows that are positive. Without a threshold, score holds hard predictions.';
@@ -327,8 +361,9 @@ COMMENT ON MACRO imb.precision IS
 CREATE OR REPLACE MACRO imb.recall(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.recall IS
     'The share of positives that are flagged. Without a threshold, score holds hard predictions.';
@@ -336,8 +371,9 @@ COMMENT ON MACRO imb.recall IS
 CREATE OR REPLACE MACRO imb.specificity(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg / nullif(c.false_pos + c.true_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg / nullif(c.false_pos + c.true_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.specificity IS
     'The share of negatives that are not flagged. Without a threshold, score holds hard predictions.';
@@ -345,8 +381,9 @@ COMMENT ON MACRO imb.specificity IS
 CREATE OR REPLACE MACRO imb.fpr(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos / nullif(c.false_pos + c.true_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos / nullif(c.false_pos + c.true_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.fpr IS
     'False positive rate: the share of negatives that are flagged. Without a threshold, score holds hard predictions.';
@@ -354,8 +391,9 @@ COMMENT ON MACRO imb.fpr IS
 CREATE OR REPLACE MACRO imb.fnr(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_neg / nullif(c.true_pos + c.false_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_neg / nullif(c.true_pos + c.false_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.fnr IS
     'False negative rate: the share of positives that are missed. Without a threshold, score holds hard predictions.';
@@ -363,8 +401,9 @@ COMMENT ON MACRO imb.fnr IS
 CREATE OR REPLACE MACRO imb.npv(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg / nullif(c.false_neg + c.true_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_neg / nullif(c.false_neg + c.true_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.npv IS
     'Negative predictive value: the share of unflagged rows that are negative. Without a threshold, score holds hard predictions.';
@@ -372,8 +411,9 @@ COMMENT ON MACRO imb.npv IS
 CREATE OR REPLACE MACRO imb.f1(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_pos * 1 * 1) / nullif((c.true_pos + c.false_neg) * 1 * 1 + (c.true_pos + c.false_pos), 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_pos * 1 * 1) / nullif((c.true_pos + c.false_neg) * 1 * 1 + (c.true_pos + c.false_pos), 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.f1 IS
     'The harmonic mean of precision and recall. Without a threshold, score holds hard predictions.';
@@ -384,8 +424,9 @@ CREATE OR REPLACE MACRO imb.fbeta(label, score, threshold := NULL, beta := NULL,
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
         WHEN NOT coalesce(beta >= 0 AND beta < CAST('inf' AS DOUBLE), false)
             THEN error('beta must be finite and not negative')
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_pos * beta * beta) / nullif((c.true_pos + c.false_neg) * beta * beta + (c.true_pos + c.false_pos), 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.true_pos * beta * beta) / nullif((c.true_pos + c.false_neg) * beta * beta + (c.true_pos + c.false_pos), 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.fbeta IS
     'Like F1, with recall counting `beta` times as much as precision. Without a threshold, score holds hard predictions.';
@@ -393,8 +434,9 @@ COMMENT ON MACRO imb.fbeta IS
 CREATE OR REPLACE MACRO imb.jaccard(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_pos + c.false_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_pos + c.false_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.jaccard IS
     'Of the rows that are positive or flagged, the share that are both. Without a threshold, score holds hard predictions.';
@@ -403,8 +445,9 @@ CREATE OR REPLACE MACRO imb.balanced_accuracy(label, score, threshold := NULL, w
         positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos / nullif(c.true_pos + c.false_neg, 0) + c.true_neg / nullif(c.false_pos + c.true_neg, 0)) / 2 END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos / nullif(c.true_pos + c.false_neg, 0) + c.true_neg / nullif(c.false_pos + c.true_neg, 0)) / 2 END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.balanced_accuracy IS
     'The mean of recall and specificity. Without a threshold, score holds hard predictions.';
@@ -412,8 +455,9 @@ COMMENT ON MACRO imb.balanced_accuracy IS
 CREATE OR REPLACE MACRO imb.mcc(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos * c.true_neg - c.false_pos * c.false_neg) / nullif(sqrt((c.true_pos + c.false_pos) * (c.false_neg + c.true_neg) * ((c.true_pos + c.false_neg) * (c.false_pos + c.true_neg))), 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos * c.true_neg - c.false_pos * c.false_neg) / nullif(sqrt((c.true_pos + c.false_pos) * (c.false_neg + c.true_neg) * ((c.true_pos + c.false_neg) * (c.false_pos + c.true_neg))), 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.mcc IS
     'Matthews'' correlation between flags and labels. Without a threshold, score holds hard predictions.';
@@ -421,8 +465,9 @@ COMMENT ON MACRO imb.mcc IS
 CREATE OR REPLACE MACRO imb.g_mean(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN sqrt(c.true_pos / nullif(c.true_pos + c.false_neg, 0) * (c.true_neg / nullif(c.false_pos + c.true_neg, 0))) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN sqrt(c.true_pos / nullif(c.true_pos + c.false_neg, 0) * (c.true_neg / nullif(c.false_pos + c.true_neg, 0))) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.g_mean IS
     'The geometric mean of recall and specificity. Without a threshold, score holds hard predictions.';
@@ -430,8 +475,9 @@ COMMENT ON MACRO imb.g_mean IS
 CREATE OR REPLACE MACRO imb.kappa(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN 2 * (c.true_pos * c.true_neg - c.false_pos * c.false_neg) / nullif((c.true_pos + c.false_pos) * (c.false_pos + c.true_neg) + (c.true_pos + c.false_neg) * (c.false_neg + c.true_neg), 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN 2 * (c.true_pos * c.true_neg - c.false_pos * c.false_neg) / nullif((c.true_pos + c.false_pos) * (c.false_pos + c.true_neg) + (c.true_pos + c.false_neg) * (c.false_neg + c.true_neg), 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.kappa IS
     'Cohen''s kappa: agreement between flags and labels beyond chance. Without a threshold, score holds hard predictions.';
@@ -439,8 +485,9 @@ COMMENT ON MACRO imb.kappa IS
 CREATE OR REPLACE MACRO imb.youden_j(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_neg, 0) - c.false_pos / nullif(c.false_pos + c.true_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos / nullif(c.true_pos + c.false_neg, 0) - c.false_pos / nullif(c.false_pos + c.true_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.youden_j IS
     'Youden''s J: recall minus the false positive rate. Without a threshold, score holds hard predictions.';
@@ -448,8 +495,9 @@ COMMENT ON MACRO imb.youden_j IS
 CREATE OR REPLACE MACRO imb.lift(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos * (c.true_pos + c.false_pos + c.false_neg + c.true_neg) / nullif((c.true_pos + c.false_pos) * (c.true_pos + c.false_neg), 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos * (c.true_pos + c.false_pos + c.false_neg + c.true_neg) / nullif((c.true_pos + c.false_pos) * (c.true_pos + c.false_neg), 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.lift IS
     'Precision as a multiple of prevalence. Without a threshold, score holds hard predictions.';
@@ -458,8 +506,9 @@ CREATE OR REPLACE MACRO imb.diagnostic_odds_ratio(label, score, threshold := NUL
         positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos * c.true_neg / nullif(c.false_pos * c.false_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.true_pos * c.true_neg / nullif(c.false_pos * c.false_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.diagnostic_odds_ratio IS
     'The odds that a positive is flagged, over the odds that a negative is. Without a threshold, score holds hard predictions.';
@@ -467,8 +516,9 @@ COMMENT ON MACRO imb.diagnostic_odds_ratio IS
 CREATE OR REPLACE MACRO imb.flag_rate(label, score, threshold := NULL, weight := NULL, positive := NULL) AS
     CASE
         WHEN NOT imb._labels_ok(label, positive) THEN NULL
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.false_pos) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.true_pos + c.false_pos) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.flag_rate IS
     'The share of rows that are flagged. Without a threshold, score holds hard predictions.';
@@ -483,8 +533,9 @@ CREATE OR REPLACE MACRO imb.cost(label, score, threshold := NULL, fp := NULL, fn
             THEN error('fn must be finite and not negative')
         WHEN NOT coalesce(tp >= 0 AND tp < CAST('inf' AS DOUBLE), false)
             THEN error('tp must be finite and not negative')
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.false_pos * fp + c.false_neg * fn + c.true_pos * tp) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN (c.false_pos * fp + c.false_neg * fn + c.true_pos * tp) / nullif(c.true_pos + c.false_pos + c.false_neg + c.true_neg, 0) END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.cost IS
     'The mean cost of a row, when a false positive costs `fp`, a false negative `fn` and a true positive `tp`. Each is a number, or a column. Without a threshold, score holds hard predictions.';
@@ -499,8 +550,9 @@ CREATE OR REPLACE MACRO imb.total_cost(label, score, threshold := NULL, fp := NU
             THEN error('fn must be finite and not negative')
         WHEN NOT coalesce(tp >= 0 AND tp < CAST('inf' AS DOUBLE), false)
             THEN error('tp must be finite and not negative')
-        ELSE list_transform([imb._confusion(label, score, threshold, weight, positive)], lambda c:
-            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos * fp + c.false_neg * fn + c.true_pos * tp END)[1]
+        ELSE invoke(lambda c:
+            CASE WHEN c.true_pos + c.false_pos + c.false_neg + c.true_neg > 0 THEN c.false_pos * fp + c.false_neg * fn + c.true_pos * tp END,
+            imb._confusion(label, score, threshold, weight, positive))
     END;
 COMMENT ON MACRO imb.total_cost IS
     'The cost of all rows together. Without a threshold, score holds hard predictions.';
@@ -508,67 +560,75 @@ COMMENT ON MACRO imb.total_cost IS
 -- ====================================================================================================
 -- Table macros: every metric at every cut, for tables of any size.
 
-CREATE OR REPLACE MACRO imb._marked(source, label, score, weight, positive, "by") AS TABLE
+CREATE OR REPLACE MACRO imb._labels(source, label, positive) AS TABLE
+    WITH imb_seen AS NOT MATERIALIZED (
+        SELECT DISTINCT label AS spelled
+        FROM query_table(source)
+    ),
+    imb_sided AS NOT MATERIALIZED (
+        SELECT *, imb._is_positive(spelled, positive) AS is_positive
+        FROM imb_seen
+    )
+    SELECT
+        list(spelled) FILTER (is_positive) AS imb_positive,
+        list(spelled) FILTER (NOT is_positive) AS imb_negative
+    FROM imb_sided
+    HAVING imb._labels_ok(spelled, positive);
+COMMENT ON MACRO TABLE imb._labels IS
+    'The step imb_labels: the stored values of each class, or an error if they are not two classes.';
+
+CREATE OR REPLACE MACRO imb._marked(source, label, score, other, weight, "by", labels_step) AS TABLE
     WITH imb_read AS NOT MATERIALIZED (
         SELECT
             "by" AS segment_keys,
-            imb._is_positive(label, positive) AS is_positive,
-            imb._score(score) AS value,
+            CASE WHEN list_contains(imb_negative, label) THEN false
+                 WHEN list_contains(imb_positive, label) THEN true END AS is_positive,
+            score AS value,
+            other AS other_value,
             imb._mass(weight) AS mass,
             typeof("by") = typeof({}) AND typeof(weight) = typeof(NULL) AS is_plain
-        FROM query_table(source)
+        FROM query_table(source), query_table(labels_step)
     )
     SELECT
         *,
-        is_positive IS NOT NULL AND value IS NOT NULL AND mass IS NOT NULL AS usable,
+        is_positive IS NOT NULL AND (value IS NOT NULL OR other_value IS NOT NULL) AND mass IS NOT NULL AS usable,
         CASE WHEN is_positive THEN mass ELSE 0 END AS pos,
         CASE WHEN is_positive THEN 0 ELSE mass END AS neg
     FROM imb_read;
 COMMENT ON MACRO TABLE imb._marked IS
-    'Every row, with its checked values.';
+    'The step imb_marked: every row, with its checked values.';
 
-CREATE OR REPLACE MACRO imb._segments(source, label, score, weight, positive, "by") AS TABLE
-    SELECT
-        segment_keys,
-        row_number() OVER (ORDER BY segment_keys) AS segment,
-        count(CASE WHEN usable THEN 1 END) AS n,
-        count(CASE WHEN usable AND is_positive THEN 1 END) AS positives,
-        count(CASE WHEN NOT usable THEN 1 END) AS dropped,
-        coalesce(sum(CASE WHEN usable THEN mass END), 0) AS total_weight
-    FROM imb._marked(source, label, score, weight, positive, "by")
-    GROUP BY segment_keys;
-COMMENT ON MACRO TABLE imb._segments IS
-    'The segments, numbered, with their counts of rows.';
-
-CREATE OR REPLACE MACRO imb._checked(source, label, score, weight, positive, "by") AS TABLE
-    WITH imb_checked AS NOT MATERIALIZED (
+CREATE OR REPLACE MACRO imb._segments(marked_step) AS TABLE
+    WITH imb_counted AS NOT MATERIALIZED (
         SELECT
-            CASE
-                WHEN NOT imb._labels_ok(label, positive) THEN NULL
-                WHEN count(*) = 0 THEN error('no row is usable: the table is empty')
-                ELSE true
-            END AS labels_ok
-        FROM query_table(source)
+            segment_keys,
+            row_number() OVER (ORDER BY segment_keys) AS segment,
+            count(CASE WHEN usable THEN 1 END) AS n,
+            count(CASE WHEN usable AND is_positive THEN 1 END) AS positives,
+            count(CASE WHEN NOT usable THEN 1 END) AS dropped,
+            coalesce(sum(CASE WHEN usable THEN mass END), 0) AS total_weight
+        FROM query_table(marked_step)
+        GROUP BY segment_keys
     )
-    SELECT *
-    FROM imb._segments(source, label, score, weight, positive, "by"), imb_checked
-    WHERE labels_ok
-    QUALIFY sum(total_weight) OVER () > 0 OR error('no row is usable: each lacks a value or has weight 0');
-COMMENT ON MACRO TABLE imb._checked IS
-    'The segments, or an error if the input is bad.';
+    SELECT imb_counted.*
+    FROM (SELECT 1) LEFT JOIN imb_counted ON true
+    QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0
+        OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0');
+COMMENT ON MACRO TABLE imb._segments IS
+    'The step imb_segments: their numbers and counts of rows, or an error if no row is usable.';
 
-CREATE OR REPLACE MACRO imb._rows(source, label, score, weight, positive, "by") AS TABLE
+CREATE OR REPLACE MACRO imb._rows(marked_step, segments_step) AS TABLE
     SELECT segment, r.*
-    FROM imb._marked(source, label, score, weight, positive, "by") r
-    JOIN imb._segments(source, label, score, weight, positive, "by") s ON r.segment_keys IS NOT DISTINCT FROM s.segment_keys
+    FROM query_table(marked_step) r
+    JOIN query_table(segments_step) s ON r.segment_keys IS NOT DISTINCT FROM s.segment_keys
     WHERE usable AND mass > 0;
 COMMENT ON MACRO TABLE imb._rows IS
-    'The usable rows.';
+    'The step imb_rows: the usable rows.';
 
-CREATE OR REPLACE MACRO imb._tally(source, label, score, weight, positive, "by", top_mass, row_filter := true) AS TABLE
-    WITH imb_rows AS NOT MATERIALIZED (
+CREATE OR REPLACE MACRO imb._tally(rows_step, segments_step, top_mass := NULL, row_filter := true) AS TABLE
+    WITH imb_chosen AS NOT MATERIALIZED (
         SELECT *
-        FROM imb._rows(source, label, score, weight, positive, "by")
+        FROM query_table(rows_step)
         WHERE row_filter
     ),
     imb_placed AS NOT MATERIALIZED (
@@ -579,11 +639,11 @@ CREATE OR REPLACE MACRO imb._tally(source, label, score, weight, positive, "by",
             neg,
             min(CASE WHEN is_positive THEN value END) OVER (PARTITION BY segment ORDER BY value DESC) AS nearest_positive,
             sum(mass) OVER (PARTITION BY segment ORDER BY value DESC) AS running
-        FROM imb_rows
+        FROM imb_chosen
     ),
     imb_cells AS NOT MATERIALIZED (
         SELECT segment, max(value) AS value, sum(pos) AS pos, sum(neg) AS neg
-        FROM imb_placed JOIN imb._segments(source, label, score, weight, positive, "by") USING (segment)
+        FROM imb_placed JOIN query_table(segments_step) USING (segment)
         GROUP BY segment, coalesce(nearest_positive, value), value = nearest_positive, running >= top_mass * 0.999999999999e0
     ),
     imb_summed AS NOT MATERIALIZED (
@@ -605,15 +665,15 @@ CREATE OR REPLACE MACRO imb._tally(source, label, score, weight, positive, "by",
 COMMENT ON MACRO TABLE imb._tally IS
     'The score tally. A cell starts at top_mass, an expression that may use total_weight.';
 
-CREATE OR REPLACE MACRO imb._positive_cells(source, label, score, weight, positive, "by") AS TABLE
-    WITH imb_rows AS NOT MATERIALIZED (
+CREATE OR REPLACE MACRO imb._positive_cells(marked_step, rows_step, segments_step) AS TABLE
+    WITH imb_chosen AS NOT MATERIALIZED (
         SELECT *
-        FROM imb._marked(source, label, score, weight, positive, "by")
+        FROM query_table(marked_step)
         WHERE is_plain AND usable
     ),
     imb_scored AS NOT MATERIALIZED (
         SELECT is_positive, value AS value
-        FROM imb_rows
+        FROM imb_chosen
     ),
     imb_ranked AS NOT MATERIALIZED (
         SELECT
@@ -628,7 +688,7 @@ CREATE OR REPLACE MACRO imb._positive_cells(source, label, score, weight, positi
             rank() OVER (ORDER BY value DESC) AS first_pos,
             round(cume_dist() OVER (ORDER BY value DESC) * positives) AS pos_above,
             round(last_share * n) AS last_rank
-        FROM imb_ranked CROSS JOIN imb._segments(source, label, score, weight, positive, "by")
+        FROM imb_ranked CROSS JOIN query_table(segments_step)
         WHERE is_positive
     ),
     imb_tally AS NOT MATERIALIZED (
@@ -646,7 +706,7 @@ CREATE OR REPLACE MACRO imb._positive_cells(source, label, score, weight, positi
     FROM imb_tally
     UNION ALL
     SELECT *
-    FROM imb._tally(source, label, score, weight, positive, "by", NULL, row_filter := NOT is_plain);
+    FROM imb._tally(rows_step, segments_step, row_filter := NOT is_plain);
 COMMENT ON MACRO TABLE imb._positive_cells IS
     'The tally''s cells that hold positives: from ranks if there are no weights or segments.';
 
@@ -655,15 +715,30 @@ CREATE OR REPLACE MACRO imb._rest(whole, part) AS
 COMMENT ON MACRO imb._rest IS
     'The rest of a sum, without rounding dust.';
 
-CREATE OR REPLACE MACRO imb._at_threshold(source, label, score, weight, positive, "by", threshold) AS TABLE
-    WITH imb_reduced AS NOT MATERIALIZED (
+CREATE OR REPLACE MACRO imb._cuts_given(threshold, k, fraction, "precision", recall, fpr, best) AS
+    CAST(threshold IS NOT NULL AS INTEGER)
+    + CAST(k IS NOT NULL AS INTEGER)
+    + CAST(fraction IS NOT NULL AS INTEGER)
+    + CAST("precision" IS NOT NULL AS INTEGER)
+    + CAST(recall IS NOT NULL AS INTEGER)
+    + CAST(fpr IS NOT NULL AS INTEGER)
+    + CAST(best AS INTEGER);
+COMMENT ON MACRO imb._cuts_given IS
+    'How many cuts a call gives.';
+
+CREATE OR REPLACE MACRO imb._at_threshold(step, threshold) AS TABLE
+    WITH imb_step AS NOT MATERIALIZED (
+        SELECT *, coalesce(other_value, imb._at_least(value, threshold)) AS is_flagged
+        FROM query_table(step)
+    ),
+    imb_reduced AS NOT MATERIALIZED (
         SELECT
             segment,
-            sum(CASE WHEN imb._at_least(value, threshold) THEN pos ELSE 0.0 END) AS true_pos,
-            sum(CASE WHEN imb._at_least(value, threshold) THEN neg ELSE 0.0 END) AS false_pos,
-            sum(CASE WHEN imb._at_least(value, threshold) THEN 0.0 ELSE pos END) AS false_neg,
-            sum(CASE WHEN imb._at_least(value, threshold) THEN 0.0 ELSE neg END) AS true_neg
-        FROM imb._rows(source, label, score, weight, positive, "by")
+            sum(CASE WHEN is_flagged THEN pos ELSE 0.0 END) AS true_pos,
+            sum(CASE WHEN is_flagged THEN neg ELSE 0.0 END) AS false_pos,
+            sum(CASE WHEN is_flagged THEN 0.0 ELSE pos END) AS false_neg,
+            sum(CASE WHEN is_flagged THEN 0.0 ELSE neg END) AS true_neg
+        FROM imb_step
         GROUP BY segment
     ),
     imb_found AS NOT MATERIALIZED (
@@ -677,23 +752,20 @@ CREATE OR REPLACE MACRO imb._at_threshold(source, label, score, weight, positive
         FROM imb_reduced
     )
     SELECT
-        segment_keys,
-        n,
-        positives,
-        dropped,
+        segment,
         true_pos_at_cut AS true_pos,
         false_pos_at_cut AS false_pos,
         false_neg_at_cut AS false_neg,
         true_neg_at_cut AS true_neg,
         CAST(score_at_cut AS DOUBLE) AS cut_score
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+    FROM imb_found;
 COMMENT ON MACRO TABLE imb._at_threshold IS
     'The confusion counts at a cut by threshold.';
 
-CREATE OR REPLACE MACRO imb._at_k(source, label, score, weight, positive, "by", k) AS TABLE
+CREATE OR REPLACE MACRO imb._at_k(step, k) AS TABLE
     WITH imb_step AS NOT MATERIALIZED (
         SELECT *, least(all_pos + all_neg, k) AS reach
-        FROM imb._tally(source, label, score, weight, positive, "by", least(total_weight, k))
+        FROM query_table(step)
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT
@@ -735,23 +807,20 @@ CREATE OR REPLACE MACRO imb._at_k(source, label, score, weight, positive, "by", 
         FROM imb_derived_2
     )
     SELECT
-        segment_keys,
-        n,
-        positives,
-        dropped,
+        segment,
         true_pos_at_cut AS true_pos,
         false_pos_at_cut AS false_pos,
         false_neg_at_cut AS false_neg,
         true_neg_at_cut AS true_neg,
         CAST(score_at_cut AS DOUBLE) AS cut_score
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+    FROM imb_found;
 COMMENT ON MACRO TABLE imb._at_k IS
     'The confusion counts at a cut by k.';
 
-CREATE OR REPLACE MACRO imb._at_fraction(source, label, score, weight, positive, "by", fraction) AS TABLE
+CREATE OR REPLACE MACRO imb._at_fraction(step, fraction) AS TABLE
     WITH imb_step AS NOT MATERIALIZED (
         SELECT *, (all_pos + all_neg) * fraction AS reach
-        FROM imb._tally(source, label, score, weight, positive, "by", total_weight * fraction)
+        FROM query_table(step)
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT
@@ -793,25 +862,22 @@ CREATE OR REPLACE MACRO imb._at_fraction(source, label, score, weight, positive,
         FROM imb_derived_2
     )
     SELECT
-        segment_keys,
-        n,
-        positives,
-        dropped,
+        segment,
         true_pos_at_cut AS true_pos,
         false_pos_at_cut AS false_pos,
         false_neg_at_cut AS false_neg,
         true_neg_at_cut AS true_neg,
         CAST(score_at_cut AS DOUBLE) AS cut_score
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+    FROM imb_found;
 COMMENT ON MACRO TABLE imb._at_fraction IS
     'The confusion counts at a cut by fraction.';
 
-CREATE OR REPLACE MACRO imb._at_precision(source, label, score, weight, positive, "by", "precision") AS TABLE
+CREATE OR REPLACE MACRO imb._at_precision(step, "precision") AS TABLE
     WITH imb_step AS NOT MATERIALIZED (
         SELECT
             *,
             CASE WHEN pos_above / nullif(pos_above + neg_above, 0) >= "precision" - 1e-12 THEN pos_above / nullif(pos_above + CASE WHEN all_pos - pos_above > all_pos * 1e-12 THEN all_pos - pos_above ELSE 0.0 END, 0) END AS merit
-        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+        FROM query_table(step)
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT *, max(merit) OVER (PARTITION BY segment) AS highest_merit
@@ -854,25 +920,22 @@ CREATE OR REPLACE MACRO imb._at_precision(source, label, score, weight, positive
         FROM imb_derived_2
     )
     SELECT
-        segment_keys,
-        n,
-        positives,
-        dropped,
+        segment,
         true_pos_at_cut AS true_pos,
         false_pos_at_cut AS false_pos,
         false_neg_at_cut AS false_neg,
         true_neg_at_cut AS true_neg,
         CAST(score_at_cut AS DOUBLE) AS cut_score
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+    FROM imb_found;
 COMMENT ON MACRO TABLE imb._at_precision IS
     'The confusion counts at a cut by precision.';
 
-CREATE OR REPLACE MACRO imb._at_recall(source, label, score, weight, positive, "by", recall) AS TABLE
+CREATE OR REPLACE MACRO imb._at_recall(step, recall) AS TABLE
     WITH imb_step AS NOT MATERIALIZED (
         SELECT
             *,
             CASE WHEN pos_above / nullif(pos_above + CASE WHEN all_pos - pos_above > all_pos * 1e-12 THEN all_pos - pos_above ELSE 0.0 END, 0) >= recall - 1e-12 THEN pos_above / nullif(pos_above + neg_above, 0) END AS merit
-        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+        FROM query_table(step)
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT *, max(merit) OVER (PARTITION BY segment) AS highest_merit
@@ -915,25 +978,22 @@ CREATE OR REPLACE MACRO imb._at_recall(source, label, score, weight, positive, "
         FROM imb_derived_2
     )
     SELECT
-        segment_keys,
-        n,
-        positives,
-        dropped,
+        segment,
         true_pos_at_cut AS true_pos,
         false_pos_at_cut AS false_pos,
         false_neg_at_cut AS false_neg,
         true_neg_at_cut AS true_neg,
         CAST(score_at_cut AS DOUBLE) AS cut_score
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+    FROM imb_found;
 COMMENT ON MACRO TABLE imb._at_recall IS
     'The confusion counts at a cut by recall.';
 
-CREATE OR REPLACE MACRO imb._at_fpr(source, label, score, weight, positive, "by", fpr) AS TABLE
+CREATE OR REPLACE MACRO imb._at_fpr(step, fpr) AS TABLE
     WITH imb_step AS NOT MATERIALIZED (
         SELECT
             *,
             CASE WHEN neg_above / nullif(neg_above + CASE WHEN all_neg - neg_above > all_neg * 1e-12 THEN all_neg - neg_above ELSE 0.0 END, 0) <= fpr + 1e-12 THEN pos_above / nullif(pos_above + CASE WHEN all_pos - pos_above > all_pos * 1e-12 THEN all_pos - pos_above ELSE 0.0 END, 0) END AS merit
-        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+        FROM query_table(step)
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT *, max(merit) OVER (PARTITION BY segment) AS highest_merit
@@ -976,23 +1036,20 @@ CREATE OR REPLACE MACRO imb._at_fpr(source, label, score, weight, positive, "by"
         FROM imb_derived_2
     )
     SELECT
-        segment_keys,
-        n,
-        positives,
-        dropped,
+        segment,
         true_pos_at_cut AS true_pos,
         false_pos_at_cut AS false_pos,
         false_neg_at_cut AS false_neg,
         true_neg_at_cut AS true_neg,
         CAST(score_at_cut AS DOUBLE) AS cut_score
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+    FROM imb_found;
 COMMENT ON MACRO TABLE imb._at_fpr IS
     'The confusion counts at a cut by fpr.';
 
-CREATE OR REPLACE MACRO imb._at_best(source, label, score, weight, positive, "by", cell_merit, idle_merit) AS TABLE
+CREATE OR REPLACE MACRO imb._at_best(step, cell_merit, idle_merit) AS TABLE
     WITH imb_step AS NOT MATERIALIZED (
         SELECT *, cell_merit AS merit
-        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+        FROM query_table(step)
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT *, max(merit) OVER (PARTITION BY segment) AS highest_merit
@@ -1039,59 +1096,66 @@ CREATE OR REPLACE MACRO imb._at_best(source, label, score, weight, positive, "by
         FROM imb_derived_2
     )
     SELECT
-        segment_keys,
-        n,
-        positives,
-        dropped,
+        segment,
         true_pos_at_cut AS true_pos,
         false_pos_at_cut AS false_pos,
         false_neg_at_cut AS false_neg,
         true_neg_at_cut AS true_neg,
         CAST(score_at_cut AS DOUBLE) AS cut_score
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment);
+    FROM imb_found;
 COMMENT ON MACRO TABLE imb._at_best IS
     'The confusion counts at a cut by best.';
 
 CREATE OR REPLACE MACRO imb._at_cut(source, label, score, weight, positive, "by", threshold, k, fraction,
         "precision", recall, fpr, best, cell_merit, idle_merit) AS TABLE
-    WITH imb_chosen AS NOT MATERIALIZED (
-        SELECT * REPLACE (CAST(NULL AS DOUBLE) AS cut_score)
-        FROM imb._at_threshold(source, label, CAST(imb._is_positive(score, positive) AS INTEGER), weight, positive, "by", 1)
-        WHERE CAST(threshold IS NOT NULL AS INTEGER) + CAST(k IS NOT NULL AS INTEGER) + CAST(fraction IS NOT NULL AS INTEGER) + CAST("precision" IS NOT NULL AS INTEGER) + CAST(recall IS NOT NULL AS INTEGER) + CAST(fpr IS NOT NULL AS INTEGER) + CAST(best AS INTEGER) = 0
-        AND (SELECT imb._predictions_ok(label, score, positive) FROM query_table(source))
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, 
+        CASE WHEN NOT imb._cuts_given(threshold, k, fraction, "precision", recall, fpr, best) = 0 THEN imb._score(score) END, 
+        CASE WHEN imb._cuts_given(threshold, k, fraction, "precision", recall, fpr, best) = 0 THEN imb._is_positive(score, positive) END, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_scores AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._tally('imb_rows', 'imb_segments', 
+            CASE WHEN k IS NOT NULL THEN least(total_weight, k) WHEN fraction IS NOT NULL THEN total_weight * fraction END)
+    ),
+    imb_at_cut AS NOT MATERIALIZED (
+        SELECT *
+        FROM imb._at_threshold('imb_rows', threshold)
+        WHERE threshold IS NOT NULL OR imb._cuts_given(threshold, k, fraction, "precision", recall, fpr, best) = 0
         UNION ALL
         SELECT *
-        FROM imb._at_threshold(source, label, score, weight, positive, "by", threshold)
-        WHERE threshold IS NOT NULL
-        UNION ALL
-        SELECT *
-        FROM imb._at_k(source, label, score, weight, positive, "by", k)
+        FROM imb._at_k('imb_scores', k)
         WHERE k IS NOT NULL
         UNION ALL
         SELECT *
-        FROM imb._at_fraction(source, label, score, weight, positive, "by", fraction)
+        FROM imb._at_fraction('imb_scores', fraction)
         WHERE fraction IS NOT NULL
         UNION ALL
         SELECT *
-        FROM imb._at_precision(source, label, score, weight, positive, "by", "precision")
+        FROM imb._at_precision('imb_scores', "precision")
         WHERE "precision" IS NOT NULL
         UNION ALL
         SELECT *
-        FROM imb._at_recall(source, label, score, weight, positive, "by", recall)
+        FROM imb._at_recall('imb_scores', recall)
         WHERE recall IS NOT NULL
         UNION ALL
         SELECT *
-        FROM imb._at_fpr(source, label, score, weight, positive, "by", fpr)
+        FROM imb._at_fpr('imb_scores', fpr)
         WHERE fpr IS NOT NULL
         UNION ALL
         SELECT *
-        FROM imb._at_best(source, label, score, weight, positive, "by", cell_merit, idle_merit)
+        FROM imb._at_best('imb_scores', cell_merit, idle_merit)
         WHERE best
     )
     SELECT *
-    FROM imb_chosen
+    FROM imb_segments LEFT JOIN imb_at_cut USING (segment)
     WHERE CASE
-        WHEN CAST(threshold IS NOT NULL AS INTEGER) + CAST(k IS NOT NULL AS INTEGER) + CAST(fraction IS NOT NULL AS INTEGER) + CAST("precision" IS NOT NULL AS INTEGER) + CAST(recall IS NOT NULL AS INTEGER) + CAST(fpr IS NOT NULL AS INTEGER) + CAST(best AS INTEGER) > 1
+        WHEN NOT (
+            SELECT imb._predictions_ok(label, score, positive)
+            FROM query_table(source)
+            WHERE imb._cuts_given(threshold, k, fraction, "precision", recall, fpr, best) = 0) THEN NULL
+        WHEN imb._cuts_given(threshold, k, fraction, "precision", recall, fpr, best) > 1
             THEN error('give one cut, not several')
         WHEN NOT coalesce(threshold <= CAST('inf' AS DOUBLE), true)
             THEN error('threshold must be a number')
@@ -1108,13 +1172,17 @@ CREATE OR REPLACE MACRO imb._at_cut(source, label, score, weight, positive, "by"
         ELSE true
     END;
 COMMENT ON MACRO TABLE imb._at_cut IS
-    'The confusion counts at whichever cut is given.';
+    'The confusion counts at whichever cut is given. Without any, score holds hard predictions.';
 
 CREATE OR REPLACE MACRO imb.roc_auc(source, label, score, max_fpr := 1.0, raw := false, weight := NULL,
         positive := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_step AS NOT MATERIALIZED (
         SELECT *, least(greatest(all_neg * max_fpr - (neg_above - neg), 0.0), neg) AS climbed
-        FROM imb._positive_cells(source, label, score, weight, positive, "by")
+        FROM imb._positive_cells('imb_marked', 'imb_rows', 'imb_segments')
     ),
     imb_reduced AS NOT MATERIALIZED (
         SELECT
@@ -1131,7 +1199,7 @@ CREATE OR REPLACE MACRO imb.roc_auc(source, label, score, max_fpr := 1.0, raw :=
         FROM imb_reduced
     )
     SELECT segment_keys.*, estimate, n, positives, dropped
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     WHERE CASE
         WHEN NOT coalesce(max_fpr > 0 AND max_fpr <= 1, false)
             THEN error('max_fpr must be above 0 and at most 1')
@@ -1142,12 +1210,16 @@ COMMENT ON MACRO TABLE imb.roc_auc IS
     'The chance that a positive outscores a negative; a tie counts half. With `max_fpr`, the area up to that false positive rate, standardised so that chance is 0.5, unless `raw`.';
 
 CREATE OR REPLACE MACRO imb.gini(source, label, score, weight := NULL, positive := NULL, "by" := {}) AS TABLE
-    WITH imb_reduced AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_reduced AS NOT MATERIALIZED (
         SELECT
             segment,
             sum(pos * (all_neg - neg_above + neg / 2)) AS rank_sum,
             max(all_pos * all_neg) AS pairs
-        FROM imb._positive_cells(source, label, score, weight, positive, "by")
+        FROM imb._positive_cells('imb_marked', 'imb_rows', 'imb_segments')
         GROUP BY segment
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1155,19 +1227,23 @@ CREATE OR REPLACE MACRO imb.gini(source, label, score, weight := NULL, positive 
         FROM imb_reduced
     )
     SELECT segment_keys.*, estimate, n, positives, dropped
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.gini IS
     'Twice the ROC-AUC, minus one.';
 
 CREATE OR REPLACE MACRO imb.average_precision(source, label, score, weight := NULL, positive := NULL,
         "by" := {}) AS TABLE
-    WITH imb_reduced AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_reduced AS NOT MATERIALIZED (
         SELECT
             segment,
             sum(CASE WHEN pos > 0 THEN pos * pos_above / (pos_above + neg_above) END) AS precision_sum,
             max(all_pos) AS pos_total
-        FROM imb._positive_cells(source, label, score, weight, positive, "by")
+        FROM imb._positive_cells('imb_marked', 'imb_rows', 'imb_segments')
         GROUP BY segment
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1175,17 +1251,21 @@ CREATE OR REPLACE MACRO imb.average_precision(source, label, score, weight := NU
         FROM imb_reduced
     )
     SELECT segment_keys.*, estimate, n, positives, dropped
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.average_precision IS
     'The mean, over positives, of the precision at their score. Chance gives the prevalence.';
 
 CREATE OR REPLACE MACRO imb.ks(source, label, score, weight := NULL, positive := NULL, "by" := {}) AS TABLE
-    WITH imb_reduced AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_reduced AS NOT MATERIALIZED (
         SELECT
             segment,
             max(abs(pos_above / nullif(all_pos, 0) - neg_above / nullif(all_neg, 0))) AS widest_gap
-        FROM imb._tally(source, label, score, weight, positive, "by", NULL)
+        FROM imb._tally('imb_rows', 'imb_segments', NULL)
         GROUP BY segment
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1193,18 +1273,22 @@ CREATE OR REPLACE MACRO imb.ks(source, label, score, weight := NULL, positive :=
         FROM imb_reduced
     )
     SELECT segment_keys.*, estimate, n, positives, dropped
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.ks IS
     'Kolmogorov-Smirnov: the widest gap between the two classes'' score distributions.';
 
 CREATE OR REPLACE MACRO imb.prevalence(source, label, weight := NULL, positive := NULL, "by" := {}) AS TABLE
-    WITH imb_reduced AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, 0, NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_reduced AS NOT MATERIALIZED (
         SELECT
             segment,
             sum(mass * CAST(is_positive AS DOUBLE)) AS prevalence_sum,
             sum(pos + neg) AS total_mass
-        FROM imb._rows(source, label, 0, weight, positive, "by")
+        FROM imb_rows
         GROUP BY segment
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1212,21 +1296,25 @@ CREATE OR REPLACE MACRO imb.prevalence(source, label, weight := NULL, positive :
         FROM imb_reduced
     )
     SELECT segment_keys.*, estimate, n, positives, dropped
-    FROM imb._checked(source, label, 0, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.prevalence IS
     'The share of rows that are positive.';
 
 CREATE OR REPLACE MACRO imb.log_loss(source, label, score, eps := 1e-15, weight := NULL, positive := NULL,
         "by" := {}) AS TABLE
-    WITH imb_reduced AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_reduced AS NOT MATERIALIZED (
         SELECT
             segment,
             sum(mass * (-ln(least(greatest(CASE WHEN is_positive THEN CAST(value AS DOUBLE) ELSE 1 - CAST(value AS DOUBLE) END, eps), 1 - CAST(eps AS DOUBLE))))) AS log_loss_sum,
             sum(pos + neg) AS total_mass,
             min(value) AS lowest,
             max(value) AS highest
-        FROM imb._rows(source, label, score, weight, positive, "by")
+        FROM imb_rows
         GROUP BY segment
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1236,7 +1324,7 @@ CREATE OR REPLACE MACRO imb.log_loss(source, label, score, eps := 1e-15, weight 
         FROM imb_reduced
     )
     SELECT segment_keys.*, estimate, n, positives, dropped
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     WHERE CASE
         WHEN NOT coalesce(eps > 0 AND eps < 0.5, false)
             THEN error('eps must be above 0 and below 0.5')
@@ -1247,14 +1335,18 @@ COMMENT ON MACRO TABLE imb.log_loss IS
     'The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 - `eps`].';
 
 CREATE OR REPLACE MACRO imb.brier(source, label, score, weight := NULL, positive := NULL, "by" := {}) AS TABLE
-    WITH imb_reduced AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_reduced AS NOT MATERIALIZED (
         SELECT
             segment,
             sum(mass * ((CAST(value AS DOUBLE) - CAST(is_positive AS DOUBLE)) * (CAST(value AS DOUBLE) - CAST(is_positive AS DOUBLE)))) AS brier_sum,
             sum(pos + neg) AS total_mass,
             min(value) AS lowest,
             max(value) AS highest
-        FROM imb._rows(source, label, score, weight, positive, "by")
+        FROM imb_rows
         GROUP BY segment
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1264,7 +1356,7 @@ CREATE OR REPLACE MACRO imb.brier(source, label, score, weight := NULL, positive
         FROM imb_reduced
     )
     SELECT segment_keys.*, estimate, n, positives, dropped
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.brier IS
     'The mean squared distance between the probability and the outcome.';
@@ -1682,7 +1774,11 @@ COMMENT ON MACRO TABLE imb.total_cost IS
 
 CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, weight := NULL,
         positive := NULL, "by" := {}) AS TABLE
-    WITH imb_reduced AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_reduced AS NOT MATERIALIZED (
         SELECT
             segment,
             sum(mass * CAST(is_positive AS DOUBLE)) AS prevalence_sum,
@@ -1695,7 +1791,7 @@ CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, we
             sum(CASE WHEN imb._at_least(value, threshold) THEN neg ELSE 0.0 END) AS false_pos,
             sum(CASE WHEN imb._at_least(value, threshold) THEN 0.0 ELSE pos END) AS false_neg,
             sum(CASE WHEN imb._at_least(value, threshold) THEN 0.0 ELSE neg END) AS true_neg
-        FROM imb._rows(source, label, score, weight, positive, "by")
+        FROM imb_rows
         GROUP BY segment
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1718,7 +1814,7 @@ CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, we
     ),
     imb_step AS NOT MATERIALIZED (
         SELECT *, (all_pos + all_neg) * 0.01 AS reach
-        FROM imb._tally(source, label, score, weight, positive, "by", total_weight * 0.01)
+        FROM imb._tally('imb_rows', 'imb_segments', total_weight * 0.01)
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT
@@ -1789,7 +1885,7 @@ CREATE OR REPLACE MACRO imb.evaluate(source, label, score, threshold := NULL, we
                 {name: 'balanced_accuracy', found: balanced_accuracy_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL},
                 {name: 'mcc', found: mcc_decided, cut: CAST(threshold AS DOUBLE), shown: threshold IS NOT NULL}
             ] AS results
-        FROM imb._checked(source, label, score, weight, positive, "by")
+        FROM imb_segments
         LEFT JOIN imb_found USING (segment)
         LEFT JOIN imb_found_2 USING (segment)
     ),
@@ -1840,11 +1936,24 @@ CREATE OR REPLACE MACRO imb._errors(source, label, prediction, weight, "by") AS 
 COMMENT ON MACRO TABLE imb._errors IS
     'Every row, with its checked values.';
 
+CREATE OR REPLACE MACRO imb._error_size(actual, predicted) AS
+    invoke(lambda imb_actual, imb_predicted:
+        CASE WHEN (nullif(CAST(imb_actual AS DOUBLE), 'NaN') IS NOT NULL) AND (nullif(CAST(imb_predicted AS DOUBLE), 'NaN') IS NOT NULL) THEN coalesce(nullif(abs(nullif(CAST(imb_predicted AS DOUBLE), 'NaN') - nullif(CAST(imb_actual AS DOUBLE), 'NaN')), 'NaN'), CAST('inf' AS DOUBLE)) END,
+        actual, predicted);
+COMMENT ON MACRO imb._error_size IS
+    'The absolute error of checked columns.';
+
 CREATE OR REPLACE MACRO imb._mae(mass, actual, predicted) AS
     CASE WHEN abs(
-    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END;
 COMMENT ON MACRO imb._mae IS
     'Aggregate: mae of checked columns.';
 
@@ -1854,7 +1963,7 @@ COMMENT ON MACRO imb.mae IS
     'The mean absolute error.';
 
 CREATE OR REPLACE MACRO imb.mae(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -1865,7 +1974,7 @@ CREATE OR REPLACE MACRO imb.mae(source, label, prediction, weight := NULL, "by" 
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1887,9 +1996,15 @@ COMMENT ON MACRO TABLE imb.mae IS
 
 CREATE OR REPLACE MACRO imb._mse(mass, actual, predicted) AS
     CASE WHEN abs(
-    sum(mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END;
 COMMENT ON MACRO imb._mse IS
     'Aggregate: mse of checked columns.';
 
@@ -1899,7 +2014,7 @@ COMMENT ON MACRO imb.mse IS
     'The mean squared error.';
 
 CREATE OR REPLACE MACRO imb.mse(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -1910,7 +2025,7 @@ CREATE OR REPLACE MACRO imb.mse(source, label, prediction, weight := NULL, "by" 
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1932,9 +2047,15 @@ COMMENT ON MACRO TABLE imb.mse IS
 
 CREATE OR REPLACE MACRO imb._rmse(mass, actual, predicted) AS
     sqrt(CASE WHEN abs(
-    sum(mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END);
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END);
 COMMENT ON MACRO imb._rmse IS
     'Aggregate: rmse of checked columns.';
 
@@ -1944,7 +2065,7 @@ COMMENT ON MACRO imb.rmse IS
     'The root of the mean squared error.';
 
 CREATE OR REPLACE MACRO imb.rmse(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -1955,7 +2076,7 @@ CREATE OR REPLACE MACRO imb.rmse(source, label, prediction, weight := NULL, "by"
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -1976,19 +2097,21 @@ COMMENT ON MACRO TABLE imb.rmse IS
     'The root of the mean squared error.';
 
 CREATE OR REPLACE MACRO imb._r2(mass, actual, predicted) AS
-    list_transform([{imb_mass: list(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0),
-        imb_actual: list(actual) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0),
-        imb_predicted: list(predicted) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)}], lambda imb_rows:
-        list_transform([range(1, len(imb_rows.imb_mass) + 1)], lambda imb_places:
-            list_transform([list_min(list_transform(imb_places, lambda imb_at: imb_rows.imb_actual[imb_at]))], lambda imb_least_actual:
-            list_transform([list_max(list_transform(imb_places, lambda imb_at: imb_rows.imb_actual[imb_at]))], lambda imb_most_actual:
-            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at] * imb_rows.imb_actual[imb_at]))], lambda imb_actual_total:
-            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at]))], lambda imb_all_mass:
-            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at] * coalesce(imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual), CAST('inf' AS DOUBLE))))], lambda imb_deviation_sum:
-            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at]))], lambda imb_total_mass:
-            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at] * coalesce((imb_rows.imb_predicted[imb_at] - imb_rows.imb_actual[imb_at]) * (imb_rows.imb_predicted[imb_at] - imb_rows.imb_actual[imb_at]), CAST('inf' AS DOUBLE))))], lambda imb_squared_error_sum:
-            list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.imb_mass[imb_at] * coalesce((imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual)) * (imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual)), CAST('inf' AS DOUBLE))))], lambda imb_squared_deviation_sum:
-            1 - CASE WHEN abs(imb_squared_error_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_error_sum / nullif(imb_total_mass, 0) END / nullif(CASE WHEN CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END - CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END * CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END > CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END * 1e-12 THEN CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END - CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END * CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END ELSE 0.0 END, 0))[1])[1])[1])[1])[1])[1])[1])[1])[1])[1];
+    invoke(lambda imb_rows:
+        invoke(lambda imb_all_mass, imb_actual_total, imb_most_actual, imb_least_actual:
+            invoke(lambda imb_squared_deviation_sum, imb_squared_error_sum, imb_total_mass, imb_deviation_sum:
+                1 - CASE WHEN abs(imb_squared_error_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_error_sum / nullif(imb_total_mass, 0) END / nullif(CASE WHEN CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END - CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END * CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END > CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END * 1e-12 THEN CASE WHEN abs(imb_squared_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_squared_deviation_sum / nullif(imb_total_mass, 0) END - CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END * CASE WHEN abs(imb_deviation_sum) < CAST('inf' AS DOUBLE) THEN imb_deviation_sum / nullif(imb_total_mass, 0) END ELSE 0.0 END, 0),
+                list_sum(list_transform(imb_rows.imb_mass, lambda imb_each, imb_at: imb_rows.imb_mass[imb_at] * coalesce((imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual)) * (imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual)), CAST('inf' AS DOUBLE)))),
+                list_sum(list_transform(imb_rows.imb_mass, lambda imb_each, imb_at: imb_rows.imb_mass[imb_at] * coalesce((imb_rows.imb_predicted[imb_at] - imb_rows.imb_actual[imb_at]) * (imb_rows.imb_predicted[imb_at] - imb_rows.imb_actual[imb_at]), CAST('inf' AS DOUBLE)))),
+                list_sum(list_transform(imb_rows.imb_mass, lambda imb_each, imb_at: imb_rows.imb_mass[imb_at])),
+                list_sum(list_transform(imb_rows.imb_mass, lambda imb_each, imb_at: imb_rows.imb_mass[imb_at] * coalesce(imb_rows.imb_actual[imb_at] - least(greatest(imb_actual_total / imb_all_mass, imb_least_actual), imb_most_actual), CAST('inf' AS DOUBLE))))),
+            list_sum(list_transform(imb_rows.imb_mass, lambda imb_each, imb_at: imb_rows.imb_mass[imb_at])),
+            list_sum(list_transform(imb_rows.imb_mass, lambda imb_each, imb_at: imb_rows.imb_mass[imb_at] * imb_rows.imb_actual[imb_at])),
+            list_max(list_transform(imb_rows.imb_mass, lambda imb_each, imb_at: imb_rows.imb_actual[imb_at])),
+            list_min(list_transform(imb_rows.imb_mass, lambda imb_each, imb_at: imb_rows.imb_actual[imb_at]))),
+        {imb_mass: list(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0),
+            imb_actual: list(actual) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0),
+            imb_predicted: list(predicted) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)});
 COMMENT ON MACRO imb._r2 IS
     'Aggregate: r2 of checked columns.';
 
@@ -1998,22 +2121,25 @@ COMMENT ON MACRO imb.r2 IS
     'One minus the mean squared error over the variance of the actuals.';
 
 CREATE OR REPLACE MACRO imb.r2(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
-        SELECT
-            *,
-            CASE WHEN usable AND mass > 0 THEN mass END AS used,
-            min(actual) OVER (PARTITION BY segment_keys) AS least_actual,
-            max(actual) OVER (PARTITION BY segment_keys) AS most_actual
+    WITH imb_used AS NOT MATERIALIZED (
+        SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
-    imb_step_2 AS NOT MATERIALIZED (
-        SELECT
-            *,
-            sum(used * actual) OVER (PARTITION BY segment_keys) AS actual_total,
-            sum(used) OVER (PARTITION BY segment_keys) AS all_mass
-        FROM imb_step
-    ),
     imb_reduced AS NOT MATERIALIZED (
+        SELECT
+            segment_keys,
+            min(actual) AS least_actual,
+            max(actual) AS most_actual,
+            sum(used * actual) AS actual_total,
+            sum(used) AS all_mass
+        FROM imb_used
+        GROUP BY segment_keys
+    ),
+    imb_beside AS NOT MATERIALIZED (
+        SELECT r.*, t.* EXCLUDE (segment_keys)
+        FROM imb_used r JOIN imb_reduced t ON r.segment_keys IS NOT DISTINCT FROM t.segment_keys
+    ),
+    imb_reduced_2 AS NOT MATERIALIZED (
         SELECT
             segment_keys,
             sum(used * coalesce(actual - least(greatest(actual_total / all_mass, least_actual), most_actual), CAST('inf' AS DOUBLE))) AS deviation_sum,
@@ -2022,7 +2148,7 @@ CREATE OR REPLACE MACRO imb.r2(source, label, prediction, weight := NULL, "by" :
             sum(used * coalesce((actual - least(greatest(actual_total / all_mass, least_actual), most_actual)) * (actual - least(greatest(actual_total / all_mass, least_actual), most_actual)), CAST('inf' AS DOUBLE))) AS squared_deviation_sum,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_2
+        FROM imb_beside
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2032,7 +2158,7 @@ CREATE OR REPLACE MACRO imb.r2(source, label, prediction, weight := NULL, "by" :
             CAST(used_rows AS BIGINT) AS n,
             CAST(unused_rows AS BIGINT) AS dropped,
             total_mass AS total_weight
-        FROM imb_reduced
+        FROM imb_reduced_2
     )
     SELECT segment_keys.*, estimate, n, dropped
     FROM (SELECT 1) LEFT JOIN imb_found ON true
@@ -2044,9 +2170,15 @@ COMMENT ON MACRO TABLE imb.r2 IS
 
 CREATE OR REPLACE MACRO imb._bias(mass, actual, predicted) AS
     CASE WHEN abs(
-    sum(mass * coalesce(predicted - actual, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce(predicted - actual, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(predicted - actual, CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(predicted - actual, CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END;
 COMMENT ON MACRO imb._bias IS
     'Aggregate: bias of checked columns.';
 
@@ -2056,7 +2188,7 @@ COMMENT ON MACRO imb.bias IS
     'The mean of prediction minus actual. Above zero, the model predicts too much.';
 
 CREATE OR REPLACE MACRO imb.bias(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -2067,7 +2199,7 @@ CREATE OR REPLACE MACRO imb.bias(source, label, prediction, weight := NULL, "by"
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2088,10 +2220,14 @@ COMMENT ON MACRO TABLE imb.bias IS
     'The mean of prediction minus actual. Above zero, the model predicts too much.';
 
 CREATE OR REPLACE MACRO imb.median_absolute_error(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, true, NULL)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, true, 
+        imb._error_size(CAST(imb._score(label) AS DOUBLE), CAST(imb._score(prediction) AS DOUBLE)), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_step AS NOT MATERIALIZED (
         SELECT *, (all_pos + all_neg) * 0.5 AS reach, (all_pos + all_neg) * 0.500000000001e0 AS reach_2
-        FROM imb._tally(source, true, 
-            CASE WHEN (nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) AND (nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) THEN coalesce(nullif(abs(nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') - nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN')), 'NaN'), CAST('inf' AS DOUBLE)) END, weight, NULL, "by", NULL)
+        FROM imb._tally('imb_rows', 'imb_segments', NULL)
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT
@@ -2141,19 +2277,25 @@ CREATE OR REPLACE MACRO imb.median_absolute_error(source, label, prediction, wei
         FROM imb_derived_2
     )
     SELECT segment_keys.*, estimate, n, dropped
-    FROM imb._checked(source, true, 
-        CASE WHEN (nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) AND (nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') IS NOT NULL) THEN coalesce(nullif(abs(nullif(CAST(CAST(imb._score(prediction) AS DOUBLE) AS DOUBLE), 'NaN') - nullif(CAST(CAST(imb._score(label) AS DOUBLE) AS DOUBLE), 'NaN')), 'NaN'), CAST('inf' AS DOUBLE)) END, weight, NULL, "by")
-    LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     ORDER BY segment_keys;
 COMMENT ON MACRO TABLE imb.median_absolute_error IS
     'The median of the absolute errors.';
 
 CREATE OR REPLACE MACRO imb._max_error(mass, actual, predicted) AS
     CASE WHEN CASE WHEN abs(
-    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END >= 0 THEN 
-    max(abs(predicted - actual)) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) END;
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END >= 0 THEN 
+    max(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN abs(predicted - actual) END,
+        actual, predicted, mass)) END;
 COMMENT ON MACRO imb._max_error IS
     'Aggregate: max_error of checked columns.';
 
@@ -2163,7 +2305,7 @@ COMMENT ON MACRO imb.max_error IS
     'The largest absolute error. It has no interval, since no resample can exceed it.';
 
 CREATE OR REPLACE MACRO imb.max_error(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -2175,7 +2317,7 @@ CREATE OR REPLACE MACRO imb.max_error(source, label, prediction, weight := NULL,
             max(abs(predicted - actual)) AS largest_error,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2197,9 +2339,15 @@ COMMENT ON MACRO TABLE imb.max_error IS
 
 CREATE OR REPLACE MACRO imb._mape(mass, actual, predicted) AS
     CASE WHEN abs(
-    sum(mass * coalesce(abs((predicted - actual) / nullif(actual, 0)), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce(abs((predicted - actual) / nullif(actual, 0)), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs((predicted - actual) / nullif(actual, 0)), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs((predicted - actual) / nullif(actual, 0)), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END;
 COMMENT ON MACRO imb._mape IS
     'Aggregate: mape of checked columns.';
 
@@ -2209,7 +2357,7 @@ COMMENT ON MACRO imb.mape IS
     'The mean of absolute error over absolute actual, as a fraction.';
 
 CREATE OR REPLACE MACRO imb.mape(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -2220,7 +2368,7 @@ CREATE OR REPLACE MACRO imb.mape(source, label, prediction, weight := NULL, "by"
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2242,9 +2390,15 @@ COMMENT ON MACRO TABLE imb.mape IS
 
 CREATE OR REPLACE MACRO imb._smape(mass, actual, predicted) AS
     CASE WHEN abs(
-    sum(mass * coalesce(CASE WHEN abs(actual) + abs(predicted) > 0 THEN 2 * abs(predicted - actual) / (abs(actual) + abs(predicted)) ELSE 0.0 END, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce(CASE WHEN abs(actual) + abs(predicted) > 0 THEN 2 * abs(predicted - actual) / (abs(actual) + abs(predicted)) ELSE 0.0 END, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(CASE WHEN abs(actual) + abs(predicted) > 0 THEN 2 * abs(predicted - actual) / (abs(actual) + abs(predicted)) ELSE 0.0 END, CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(CASE WHEN abs(actual) + abs(predicted) > 0 THEN 2 * abs(predicted - actual) / (abs(actual) + abs(predicted)) ELSE 0.0 END, CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END;
 COMMENT ON MACRO imb._smape IS
     'Aggregate: smape of checked columns.';
 
@@ -2254,7 +2408,7 @@ COMMENT ON MACRO imb.smape IS
     'The mean of absolute error over the mean size of actual and prediction. Two zeros count as no error.';
 
 CREATE OR REPLACE MACRO imb.smape(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -2265,7 +2419,7 @@ CREATE OR REPLACE MACRO imb.smape(source, label, prediction, weight := NULL, "by
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2287,12 +2441,24 @@ COMMENT ON MACRO TABLE imb.smape IS
 
 CREATE OR REPLACE MACRO imb._wape(mass, actual, predicted) AS
     CASE WHEN abs(
-    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END / nullif(CASE WHEN abs(
-    sum(mass * coalesce(abs(actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce(abs(actual), CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END, 0);
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs(predicted - actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END / nullif(CASE WHEN abs(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs(actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(abs(actual), CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END, 0);
 COMMENT ON MACRO imb._wape IS
     'Aggregate: wape of checked columns.';
 
@@ -2302,7 +2468,7 @@ COMMENT ON MACRO imb.wape IS
     'The sum of absolute errors over the sum of absolute actuals.';
 
 CREATE OR REPLACE MACRO imb.wape(source, label, prediction, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -2314,7 +2480,7 @@ CREATE OR REPLACE MACRO imb.wape(source, label, prediction, weight := NULL, "by"
             sum(used * coalesce(abs(actual), CAST('inf' AS DOUBLE))) AS absolute_actual_sum,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2336,9 +2502,15 @@ COMMENT ON MACRO TABLE imb.wape IS
 
 CREATE OR REPLACE MACRO imb._pinball_loss(mass, actual, predicted, alpha) AS
     CASE WHEN abs(
-    sum(mass * coalesce(CASE WHEN predicted - actual > 0 THEN predicted - actual - (predicted - actual) * alpha ELSE (-(predicted - actual)) * alpha END, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0)) < CAST('inf' AS DOUBLE) THEN 
-    sum(mass * coalesce(CASE WHEN predicted - actual > 0 THEN predicted - actual - (predicted - actual) * alpha ELSE (-(predicted - actual)) * alpha END, CAST('inf' AS DOUBLE))) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0) / nullif(
-    sum(mass) FILTER (actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0), 0) END;
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(CASE WHEN predicted - actual > 0 THEN predicted - actual - (predicted - actual) * alpha ELSE (-(predicted - actual)) * alpha END, CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass))) < CAST('inf' AS DOUBLE) THEN 
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass * coalesce(CASE WHEN predicted - actual > 0 THEN predicted - actual - (predicted - actual) * alpha ELSE (-(predicted - actual)) * alpha END, CAST('inf' AS DOUBLE)) END,
+        actual, predicted, mass)) / nullif(
+    sum(invoke(lambda actual, predicted, mass:
+        CASE WHEN actual IS NOT NULL AND predicted IS NOT NULL AND mass > 0 THEN mass END,
+        actual, predicted, mass)), 0) END;
 COMMENT ON MACRO imb._pinball_loss IS
     'Aggregate: pinball_loss of checked columns.';
 
@@ -2352,7 +2524,7 @@ COMMENT ON MACRO imb.pinball_loss IS
     'The mean loss of a forecast of the quantile `alpha`.';
 
 CREATE OR REPLACE MACRO imb.pinball_loss(source, label, prediction, alpha := 0.5, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._errors(source, label, prediction, weight, "by")
     ),
@@ -2363,7 +2535,7 @@ CREATE OR REPLACE MACRO imb.pinball_loss(source, label, prediction, alpha := 0.5
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2392,13 +2564,13 @@ COMMENT ON MACRO TABLE imb.pinball_loss IS
 -- Ranking.
 
 CREATE OR REPLACE MACRO imb._among_ties(amounts, above, tied) AS
-    CASE
-        WHEN list_max(tied) = 1 THEN amounts
-        ELSE list_transform([{sums: list_prepend(0, imb._running(amounts)), starts: above, sizes: tied}], lambda imb_all:
-            list_transform(range(1, len(imb_all.starts) + 1), lambda imb_place:
-                imb_all.sums[CAST(imb_all.starts[imb_place] + imb_all.sizes[imb_place] AS BIGINT) + 1]
-                - imb_all.sums[CAST(imb_all.starts[imb_place] AS BIGINT) + 1]))[1]
-    END;
+    invoke(lambda imb_amounts, imb_starts, imb_sizes: CASE
+        WHEN list_max(imb_sizes) = 1 THEN imb_amounts
+        ELSE invoke(lambda imb_through: list_transform(range(1, len(imb_starts) + 1), lambda imb_place:
+                imb_through[CAST(imb_starts[imb_place] + imb_sizes[imb_place] AS BIGINT) + 1]
+                - imb_through[CAST(imb_starts[imb_place] AS BIGINT) + 1]),
+            list_prepend(0, imb._running(imb_amounts)))
+    END, amounts, above, tied);
 COMMENT ON MACRO imb._among_ties IS
     'For each item of a ranked list, the sum of the amounts of its tie.';
 
@@ -2485,12 +2657,13 @@ CREATE OR REPLACE MACRO imb.dcg(label, score, k := CAST('inf' AS DOUBLE), gain :
         WHEN coalesce(gain, '') NOT IN ('exponential', 'linear')
             THEN error('gain must be one of ''exponential'', ''linear''')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CASE WHEN (gain = 'linear') THEN imb_rows.grade[imb_at] ELSE power(2.0, imb_rows.grade[imb_at]) - 1 END)], lambda imb_gained:
-                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_gained[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_gain:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_tied_gain[imb_at] / imb_rows.tied[imb_at] * 0.6931471805599453e0 / ln(imb_rows.rank[imb_at] + 1) ELSE 0.0 END))], lambda imb_discounted_gain:
-                CASE WHEN imb_discounted_gain < CAST('inf' AS DOUBLE) THEN imb_discounted_gain END)[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_tied_gain:
+                invoke(lambda imb_discounted_gain:
+                    CASE WHEN imb_discounted_gain < CAST('inf' AS DOUBLE) THEN imb_discounted_gain END,
+                    list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_tied_gain[imb_at] / imb_rows.tied[imb_at] * 0.6931471805599453e0 / ln(imb_rows.rank[imb_at] + 1) ELSE 0.0 END))),
+                imb._among_ties(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN (gain = 'linear') THEN imb_rows.grade[imb_at] ELSE power(2.0, imb_rows.grade[imb_at]) - 1 END), imb_rows.above, imb_rows.tied)),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.dcg IS
     'Of one query. The sum of gain over log2(rank + 1). The `gain` is 2^grade - 1, or if `linear` the grade.';
@@ -2518,7 +2691,7 @@ CREATE OR REPLACE MACRO imb.dcg(source, label, score, query, k := CAST('inf' AS 
             CASE WHEN discounted_gain < CAST('inf' AS DOUBLE) THEN discounted_gain END AS query_value
         FROM imb_reduced
     ),
-    imb_step_3 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -2529,7 +2702,7 @@ CREATE OR REPLACE MACRO imb.dcg(source, label, score, query, k := CAST('inf' AS 
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_3
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2563,13 +2736,14 @@ CREATE OR REPLACE MACRO imb.ndcg(label, score, k := CAST('inf' AS DOUBLE), gain 
         WHEN coalesce(gain, '') NOT IN ('exponential', 'linear')
             THEN error('gain must be one of ''exponential'', ''linear''')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CASE WHEN (gain = 'linear') THEN imb_rows.grade[imb_at] ELSE power(2.0, imb_rows.grade[imb_at]) - 1 END)], lambda imb_gained:
-                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_gained[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_gain:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.ideal_rank[imb_at] <= k THEN imb_gained[imb_at] * 0.6931471805599453e0 / ln(imb_rows.ideal_rank[imb_at] + 1) ELSE 0.0 END))], lambda imb_ideal_gain:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_tied_gain[imb_at] / imb_rows.tied[imb_at] * 0.6931471805599453e0 / ln(imb_rows.rank[imb_at] + 1) ELSE 0.0 END))], lambda imb_discounted_gain:
-                CASE WHEN imb_ideal_gain < CAST('inf' AS DOUBLE) THEN coalesce(CASE WHEN imb_discounted_gain < CAST('inf' AS DOUBLE) THEN imb_discounted_gain END / nullif(imb_ideal_gain, 0), 0.0) END)[1])[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_tied_gain:
+                invoke(lambda imb_discounted_gain, imb_ideal_gain:
+                    CASE WHEN imb_ideal_gain < CAST('inf' AS DOUBLE) THEN coalesce(CASE WHEN imb_discounted_gain < CAST('inf' AS DOUBLE) THEN imb_discounted_gain END / nullif(imb_ideal_gain, 0), 0.0) END,
+                    list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_tied_gain[imb_at] / imb_rows.tied[imb_at] * 0.6931471805599453e0 / ln(imb_rows.rank[imb_at] + 1) ELSE 0.0 END)),
+                    list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN imb_rows.ideal_rank[imb_at] <= k THEN CASE WHEN (gain = 'linear') THEN imb_rows.grade[imb_at] ELSE power(2.0, imb_rows.grade[imb_at]) - 1 END * 0.6931471805599453e0 / ln(imb_rows.ideal_rank[imb_at] + 1) ELSE 0.0 END))),
+                imb._among_ties(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN (gain = 'linear') THEN imb_rows.grade[imb_at] ELSE power(2.0, imb_rows.grade[imb_at]) - 1 END), imb_rows.above, imb_rows.tied)),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.ndcg IS
     'Of one query. DCG over that of the ideal order of all judged items.';
@@ -2598,7 +2772,7 @@ CREATE OR REPLACE MACRO imb.ndcg(source, label, score, query, k := CAST('inf' AS
             CASE WHEN ideal_gain < CAST('inf' AS DOUBLE) THEN coalesce(CASE WHEN discounted_gain < CAST('inf' AS DOUBLE) THEN discounted_gain END / nullif(ideal_gain, 0), 0.0) END AS query_value
         FROM imb_reduced
     ),
-    imb_step_3 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -2609,7 +2783,7 @@ CREATE OR REPLACE MACRO imb.ndcg(source, label, score, query, k := CAST('inf' AS
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_3
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2643,15 +2817,16 @@ CREATE OR REPLACE MACRO imb.map(label, score, k := CAST('inf' AS DOUBLE), releva
         WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
             THEN error('relevance must be finite and not negative')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
-                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_relevant:
-                list_transform([list_transform(imb_places, lambda imb_at: imb_tied_relevant[imb_at] / imb_rows.tied[imb_at])], lambda imb_chance:
-                list_transform([imb._running(list_transform(imb_places, lambda imb_at: imb_chance[imb_at]))], lambda imb_relevant_so_far:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_chance[imb_at] * (imb_relevant_so_far[imb_at] - imb_chance[imb_at] * (imb_rows.rank[imb_at] - imb_rows.above[imb_at] - 1 + 1) + (imb_rows.rank[imb_at] - imb_rows.above[imb_at] - 1) * (imb_chance[imb_at] * imb_rows.tied[imb_at] - 1) / greatest(imb_rows.tied[imb_at] - 1, 1.0) + 1) / imb_rows.rank[imb_at] ELSE 0.0 END))], lambda imb_precisions:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]))], lambda imb_all_relevant:
-                coalesce(imb_precisions / nullif(imb_all_relevant, 0), 0.0))[1])[1])[1])[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_tied_relevant:
+                invoke(lambda imb_relevant_so_far:
+                    invoke(lambda imb_all_relevant, imb_precisions:
+                        coalesce(imb_precisions / nullif(imb_all_relevant, 0), 0.0),
+                        list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))),
+                        list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN imb_tied_relevant[imb_at] / imb_rows.tied[imb_at] * (imb_relevant_so_far[imb_at] - imb_tied_relevant[imb_at] / imb_rows.tied[imb_at] * (imb_rows.rank[imb_at] - imb_rows.above[imb_at] - 1 + 1) + (imb_rows.rank[imb_at] - imb_rows.above[imb_at] - 1) * (imb_tied_relevant[imb_at] / imb_rows.tied[imb_at] * imb_rows.tied[imb_at] - 1) / greatest(imb_rows.tied[imb_at] - 1, 1.0) + 1) / imb_rows.rank[imb_at] ELSE 0.0 END))),
+                    imb._running(list_transform(imb_rows.grade, lambda imb_each, imb_at: imb_tied_relevant[imb_at] / imb_rows.tied[imb_at]))),
+                imb._among_ties(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE)), imb_rows.above, imb_rows.tied)),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.map IS
     'Of one query. Average precision: the sum of the precisions at relevant ranks, over all relevant items.';
@@ -2690,7 +2865,7 @@ CREATE OR REPLACE MACRO imb.map(source, label, score, query, k := CAST('inf' AS 
         SELECT query_key, coalesce(precisions / nullif(all_relevant, 0), 0.0) AS query_value
         FROM imb_reduced
     ),
-    imb_step_5 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -2701,7 +2876,7 @@ CREATE OR REPLACE MACRO imb.map(source, label, score, query, k := CAST('inf' AS 
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_5
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2735,15 +2910,15 @@ CREATE OR REPLACE MACRO imb.mrr(label, score, k := CAST('inf' AS DOUBLE), releva
         WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
             THEN error('relevance must be finite and not negative')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
-                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_relevant:
-                list_transform([list_transform(imb_places, lambda imb_at: least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0))], lambda imb_hazard:
-                list_transform([list_transform(imb_places, lambda imb_at: ln(greatest(1 - imb_hazard[imb_at], 1e-100)))], lambda imb_log_miss:
-                list_transform([imb._running(list_transform(imb_places, lambda imb_at: imb_log_miss[imb_at]))], lambda imb_log_no_hit:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN CASE WHEN imb_log_no_hit[imb_at] - imb_log_miss[imb_at] > -200 THEN imb_hazard[imb_at] * exp(imb_log_no_hit[imb_at] - imb_log_miss[imb_at]) ELSE 0.0 END / imb_rows.rank[imb_at] ELSE 0.0 END))], lambda imb_reciprocal_rank:
-                imb_reciprocal_rank)[1])[1])[1])[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_tied_relevant:
+                invoke(lambda imb_log_no_hit:
+                    invoke(lambda imb_reciprocal_rank:
+                        imb_reciprocal_rank,
+                        list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN CASE WHEN imb_log_no_hit[imb_at] - ln(greatest(1 - least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0), 1e-100)) > -200 THEN least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0) * exp(imb_log_no_hit[imb_at] - ln(greatest(1 - least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0), 1e-100))) ELSE 0.0 END / imb_rows.rank[imb_at] ELSE 0.0 END))),
+                    imb._running(list_transform(imb_rows.grade, lambda imb_each, imb_at: ln(greatest(1 - least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0), 1e-100))))),
+                imb._among_ties(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE)), imb_rows.above, imb_rows.tied)),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.mrr IS
     'Of one query. The reciprocal of the rank of the first relevant item.';
@@ -2785,7 +2960,7 @@ CREATE OR REPLACE MACRO imb.mrr(source, label, score, query, k := CAST('inf' AS 
         SELECT query_key, reciprocal_rank AS query_value
         FROM imb_reduced
     ),
-    imb_step_6 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -2796,7 +2971,7 @@ CREATE OR REPLACE MACRO imb.mrr(source, label, score, query, k := CAST('inf' AS 
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_6
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2830,15 +3005,15 @@ CREATE OR REPLACE MACRO imb.hit_rate(label, score, k := CAST('inf' AS DOUBLE), r
         WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
             THEN error('relevance must be finite and not negative')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
-                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_relevant:
-                list_transform([list_transform(imb_places, lambda imb_at: least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0))], lambda imb_hazard:
-                list_transform([list_transform(imb_places, lambda imb_at: ln(greatest(1 - imb_hazard[imb_at], 1e-100)))], lambda imb_log_miss:
-                list_transform([imb._running(list_transform(imb_places, lambda imb_at: imb_log_miss[imb_at]))], lambda imb_log_no_hit:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN CASE WHEN imb_log_no_hit[imb_at] - imb_log_miss[imb_at] > -200 THEN imb_hazard[imb_at] * exp(imb_log_no_hit[imb_at] - imb_log_miss[imb_at]) ELSE 0.0 END ELSE 0.0 END))], lambda imb_any_hit:
-                least(imb_any_hit, 1.0))[1])[1])[1])[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_tied_relevant:
+                invoke(lambda imb_log_no_hit:
+                    invoke(lambda imb_any_hit:
+                        least(imb_any_hit, 1.0),
+                        list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], k) THEN CASE WHEN imb_log_no_hit[imb_at] - ln(greatest(1 - least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0), 1e-100)) > -200 THEN least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0) * exp(imb_log_no_hit[imb_at] - ln(greatest(1 - least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0), 1e-100))) ELSE 0.0 END ELSE 0.0 END))),
+                    imb._running(list_transform(imb_rows.grade, lambda imb_each, imb_at: ln(greatest(1 - least(imb_tied_relevant[imb_at] / (imb_rows.above[imb_at] + imb_rows.tied[imb_at] - imb_rows.rank[imb_at] + 1), 1.0), 1e-100))))),
+                imb._among_ties(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE)), imb_rows.above, imb_rows.tied)),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.hit_rate IS
     'Of one query. Whether any result is relevant.';
@@ -2880,7 +3055,7 @@ CREATE OR REPLACE MACRO imb.hit_rate(source, label, score, query, k := CAST('inf
         SELECT query_key, least(any_hit, 1.0) AS query_value
         FROM imb_reduced
     ),
-    imb_step_6 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -2891,7 +3066,7 @@ CREATE OR REPLACE MACRO imb.hit_rate(source, label, score, query, k := CAST('inf
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_6
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -2925,12 +3100,12 @@ CREATE OR REPLACE MACRO imb.ranking_precision(label, score, k := CAST('inf' AS D
         WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
             THEN error('relevance must be finite and not negative')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
-                list_transform([list_max(list_transform(imb_places, lambda imb_at: imb_rows.retrieved[imb_at]))], lambda imb_results:
-                coalesce(imb_in_top / nullif(CASE WHEN k < CAST('inf' AS DOUBLE) THEN k ELSE imb_results END, 0), 0.0))[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_results, imb_in_top:
+                coalesce(imb_in_top / nullif(CASE WHEN k < CAST('inf' AS DOUBLE) THEN k ELSE imb_results END, 0), 0.0),
+                list_max(list_transform(imb_rows.grade, lambda imb_each, imb_at: imb_rows.retrieved[imb_at])),
+                list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE) * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.ranking_precision IS
     'Of one query. Relevant results over `k`, or without `k` over the number of results.';
@@ -2955,7 +3130,7 @@ CREATE OR REPLACE MACRO imb.ranking_precision(source, label, score, query, k := 
             coalesce(in_top / nullif(CASE WHEN k < CAST('inf' AS DOUBLE) THEN k ELSE results END, 0), 0.0) AS query_value
         FROM imb_reduced
     ),
-    imb_step_2 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -2966,7 +3141,7 @@ CREATE OR REPLACE MACRO imb.ranking_precision(source, label, score, query, k := 
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_2
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -3000,12 +3175,12 @@ CREATE OR REPLACE MACRO imb.ranking_recall(label, score, k := CAST('inf' AS DOUB
         WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
             THEN error('relevance must be finite and not negative')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]))], lambda imb_all_relevant:
-                coalesce(imb_in_top / nullif(imb_all_relevant, 0), 0.0))[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_all_relevant, imb_in_top:
+                coalesce(imb_in_top / nullif(imb_all_relevant, 0), 0.0),
+                list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))),
+                list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE) * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.ranking_recall IS
     'Of one query. Relevant results over all relevant items.';
@@ -3028,7 +3203,7 @@ CREATE OR REPLACE MACRO imb.ranking_recall(source, label, score, query, k := CAS
         SELECT query_key, coalesce(in_top / nullif(all_relevant, 0), 0.0) AS query_value
         FROM imb_reduced
     ),
-    imb_step_2 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -3039,7 +3214,7 @@ CREATE OR REPLACE MACRO imb.ranking_recall(source, label, score, query, k := CAS
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_2
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -3073,13 +3248,14 @@ CREATE OR REPLACE MACRO imb.r_precision(label, score, k := CAST('inf' AS DOUBLE)
         WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
             THEN error('relevance must be finite and not negative')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]))], lambda imb_relevant_items:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], least(imb_relevant_items, k)) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]))], lambda imb_all_relevant:
-                coalesce(imb_in_top / nullif(imb_all_relevant, 0), 0.0))[1])[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_relevant_items:
+                invoke(lambda imb_all_relevant, imb_in_top:
+                    coalesce(imb_in_top / nullif(imb_all_relevant, 0), 0.0),
+                    list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))),
+                    list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE) * least(greatest((least(imb_rows.retrieved[imb_at], least(imb_relevant_items, k)) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))),
+                list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE)))),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.r_precision IS
     'Of one query. Precision at the rank that equals the number of relevant items.';
@@ -3106,7 +3282,7 @@ CREATE OR REPLACE MACRO imb.r_precision(source, label, score, query, k := CAST('
         SELECT query_key, coalesce(in_top / nullif(all_relevant, 0), 0.0) AS query_value
         FROM imb_reduced
     ),
-    imb_step_3 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -3117,7 +3293,7 @@ CREATE OR REPLACE MACRO imb.r_precision(source, label, score, query, k := CAST('
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step_3
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -3149,11 +3325,12 @@ CREATE OR REPLACE MACRO imb.judged(label, score, k := CAST('inf' AS DOUBLE)) AS
         WHEN NOT coalesce(k >= 1 AND k <= floor(k), false)
             THEN error('k must be a whole number of at least 1')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_rows.is_judged[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
-                list_transform([list_max(list_transform(imb_places, lambda imb_at: imb_rows.retrieved[imb_at]))], lambda imb_results:
-                coalesce(imb_in_top / nullif(least(imb_results, k), 0), 0.0))[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_results, imb_in_top:
+                coalesce(imb_in_top / nullif(least(imb_results, k), 0), 0.0),
+                list_max(list_transform(imb_rows.grade, lambda imb_each, imb_at: imb_rows.retrieved[imb_at])),
+                list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: imb_rows.is_judged[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], k) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.judged IS
     'Of one query. The share of results that have a grade.';
@@ -3172,7 +3349,7 @@ CREATE OR REPLACE MACRO imb.judged(source, label, score, query, k := CAST('inf' 
         SELECT query_key, coalesce(in_top / nullif(least(results, k), 0), 0.0) AS query_value
         FROM imb_reduced
     ),
-    imb_step AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -3183,7 +3360,7 @@ CREATE OR REPLACE MACRO imb.judged(source, label, score, query, k := CAST('inf' 
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -3215,14 +3392,15 @@ CREATE OR REPLACE MACRO imb.ranking_roc_auc(label, score, k := CAST('inf' AS DOU
         WHEN NOT coalesce(relevance >= 0 AND relevance < CAST('inf' AS DOUBLE), false)
             THEN error('relevance must be finite and not negative')
         WHEN count(CAST(imb._score(label) AS DOUBLE)) = 0 THEN NULL
-        ELSE list_transform([imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score))], lambda imb_rows:
-            list_transform([range(1, len(imb_rows.grade) + 1)], lambda imb_places:
-                list_transform([list_transform(imb_places, lambda imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE))], lambda imb_relevant:
-                list_transform([imb._among_ties(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at]), imb_rows.above, imb_rows.tied)], lambda imb_tied_relevant:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) THEN CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) THEN imb_tied_relevant[imb_at] / imb_rows.tied[imb_at] ELSE 0.0 END * (imb_rows.retrieved[imb_at] - CASE WHEN imb_rows.rank[imb_at] <= k THEN imb_rows.rank[imb_at] ELSE (imb_rows.retrieved[imb_at] + k + 1) / 2 END) ELSE 0.0 END))], lambda imb_outranked:
-                list_transform([list_sum(list_transform(imb_places, lambda imb_at: imb_relevant[imb_at] * least(greatest((least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0)))], lambda imb_in_top:
-                list_transform([list_max(list_transform(imb_places, lambda imb_at: imb_rows.retrieved[imb_at]))], lambda imb_results:
-                (imb_outranked - imb_in_top * (imb_in_top - 1) / 2) / nullif(imb_in_top * (imb_results - imb_in_top), 0))[1])[1])[1])[1])[1])[1])[1]
+        ELSE invoke(lambda imb_rows:
+            invoke(lambda imb_tied_relevant:
+                invoke(lambda imb_results, imb_in_top, imb_outranked:
+                    (imb_outranked - imb_in_top * (imb_in_top - 1) / 2) / nullif(imb_in_top * (imb_results - imb_in_top), 0),
+                    list_max(list_transform(imb_rows.grade, lambda imb_each, imb_at: imb_rows.retrieved[imb_at])),
+                    list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE) * least(greatest((least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) - imb_rows.above[imb_at]) / imb_rows.tied[imb_at], 0.0), 1.0))),
+                    list_sum(list_transform(imb_rows.grade, lambda imb_each, imb_at: CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) THEN CASE WHEN imb_rows.rank[imb_at] <= least(imb_rows.retrieved[imb_at], CAST('inf' AS DOUBLE)) THEN imb_tied_relevant[imb_at] / imb_rows.tied[imb_at] ELSE 0.0 END * (imb_rows.retrieved[imb_at] - CASE WHEN imb_rows.rank[imb_at] <= k THEN imb_rows.rank[imb_at] ELSE (imb_rows.retrieved[imb_at] + k + 1) / 2 END) ELSE 0.0 END))),
+                imb._among_ties(list_transform(imb_rows.grade, lambda imb_each, imb_at: CAST(imb_rows.grade[imb_at] > 0 AND imb_rows.grade[imb_at] >= relevance AS DOUBLE)), imb_rows.above, imb_rows.tied)),
+            imb._ranks_of(CAST(imb._score(label) AS DOUBLE), imb._score(score)))
     END;
 COMMENT ON MACRO imb.ranking_roc_auc IS
     'Of one query. The chance that a relevant result outranks another result. Those below `k` tie. Queries that lack either kind are left out.';
@@ -3254,7 +3432,7 @@ CREATE OR REPLACE MACRO imb.ranking_roc_auc(source, label, score, query, k := CA
             (outranked - in_top * (in_top - 1) / 2) / nullif(in_top * (results - in_top), 0) AS query_value
         FROM imb_reduced
     ),
-    imb_step_3 AS NOT MATERIALIZED (
+    imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._queries(source, label, query, weight, "by") JOIN imb_valued USING (query_key)
     ),
@@ -3266,7 +3444,7 @@ CREATE OR REPLACE MACRO imb.ranking_roc_auc(source, label, score, query, k := CA
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows,
             sum(used) AS total_mass
-        FROM imb_step_3
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -4025,7 +4203,7 @@ COMMENT ON MACRO TABLE imb.multiclass_kappa IS
     'Cohen''s kappa: agreement between predictions and labels beyond chance.';
 
 CREATE OR REPLACE MACRO imb.top_k_accuracy(source, label, score, k := NULL, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._class_scores(source, label, score, weight, "by")
     ),
@@ -4036,7 +4214,7 @@ CREATE OR REPLACE MACRO imb.top_k_accuracy(source, label, score, k := NULL, weig
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -4063,7 +4241,7 @@ COMMENT ON MACRO TABLE imb.top_k_accuracy IS
 
 CREATE OR REPLACE MACRO imb.multiclass_log_loss(source, label, score, eps := 1e-15, weight := NULL,
         "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._class_scores(source, label, score, weight, "by")
     ),
@@ -4074,7 +4252,7 @@ CREATE OR REPLACE MACRO imb.multiclass_log_loss(source, label, score, eps := 1e-
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -4100,7 +4278,7 @@ COMMENT ON MACRO TABLE imb.multiclass_log_loss IS
     'The mean of -ln(the probability given to the true class), which is clipped to [`eps`, 1 - `eps`].';
 
 CREATE OR REPLACE MACRO imb.multiclass_brier(source, label, score, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_used AS NOT MATERIALIZED (
         SELECT *, CASE WHEN usable AND mass > 0 THEN mass END AS used
         FROM imb._class_scores(source, label, score, weight, "by")
     ),
@@ -4111,7 +4289,7 @@ CREATE OR REPLACE MACRO imb.multiclass_brier(source, label, score, weight := NUL
             sum(used) AS total_mass,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_step
+        FROM imb_used
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -4653,17 +4831,21 @@ CREATE OR REPLACE MACRO imb.wilson_interval(successes, trials, confidence := 0.9
         WHEN successes < 0 OR successes > trials THEN error('successes must be from 0 to trials')
         WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
             THEN error('confidence must be above 0 and below 1')
-        ELSE list_transform([imb._normal_critical(confidence)], lambda imb_z: {
+        ELSE invoke(lambda imb_z: {
             lower: CASE WHEN CAST(trials AS DOUBLE) > 0 THEN least(greatest((CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0) * CAST(trials AS DOUBLE) + imb_z * imb_z / 2 - imb_z * sqrt(greatest(CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0) * (1 - CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0)), 0.0) * CAST(trials AS DOUBLE) + imb_z * imb_z / 4)) / (CAST(trials AS DOUBLE) + imb_z * imb_z), 0), 1) END,
             upper: CASE WHEN CAST(trials AS DOUBLE) > 0 THEN least(greatest((CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0) * CAST(trials AS DOUBLE) + imb_z * imb_z / 2 + imb_z * sqrt(greatest(CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0) * (1 - CAST(successes AS DOUBLE) / nullif(CAST(trials AS DOUBLE), 0)), 0.0) * CAST(trials AS DOUBLE) + imb_z * imb_z / 4)) / (CAST(trials AS DOUBLE) + imb_z * imb_z), 0), 1) END
-        })[1]
+        }, imb._normal_critical(confidence))
     END;
 COMMENT ON MACRO imb.wilson_interval IS
     'Wilson''s interval for a proportion, as a struct of lower and upper.';
 
 CREATE OR REPLACE MACRO imb.delong_interval(source, label, score, confidence := 0.95, weight := NULL,
         positive := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_step AS NOT MATERIALIZED (
         SELECT
             *,
             sum(pos) OVER (PARTITION BY segment ORDER BY value DESC RANGE CURRENT ROW) AS pos_tied,
@@ -4674,7 +4856,7 @@ CREATE OR REPLACE MACRO imb.delong_interval(source, label, score, confidence := 
             sum(neg) OVER (PARTITION BY segment) AS neg_in_all,
             pos AS counted,
             neg AS counted_2
-        FROM imb._rows(source, label, score, weight, positive, "by")
+        FROM imb_rows
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT
@@ -4736,7 +4918,7 @@ CREATE OR REPLACE MACRO imb.delong_interval(source, label, score, confidence := 
         n,
         positives,
         dropped
-    FROM imb._checked(source, label, score, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     WHERE CASE
         WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
             THEN error('confidence must be above 0 and below 1')
@@ -4748,19 +4930,19 @@ COMMENT ON MACRO TABLE imb.delong_interval IS
 
 CREATE OR REPLACE MACRO imb.delong_test(source, label, baseline, model, confidence := 0.95, weight := NULL,
         positive := NULL, "by" := {}) AS TABLE
-    WITH imb_paired AS NOT MATERIALIZED (
-        SELECT segment, r.*, r.segment_keys.other AS other
-        FROM imb._marked(source, label, CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END, weight, positive, {keys: "by", other: imb._score(baseline)}) r
-        JOIN imb._segments(source, label, CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END, weight, positive, "by") s ON r.segment_keys.keys IS NOT DISTINCT FROM s.segment_keys
-        WHERE usable AND mass > 0
-    ),
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, 
+        CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END, 
+        CASE WHEN imb._score(model) IS NOT NULL THEN imb._score(baseline) END, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
     imb_step AS NOT MATERIALIZED (
         SELECT
             *,
-            sum(pos) OVER (PARTITION BY segment ORDER BY other DESC RANGE CURRENT ROW) AS pos_tied,
-            sum(neg) OVER (PARTITION BY segment ORDER BY other DESC RANGE CURRENT ROW) AS neg_tied,
-            sum(pos) OVER (PARTITION BY segment ORDER BY other DESC) AS pos_above,
-            sum(neg) OVER (PARTITION BY segment ORDER BY other DESC) AS neg_above,
+            sum(pos) OVER (PARTITION BY segment ORDER BY other_value DESC RANGE CURRENT ROW) AS pos_tied,
+            sum(neg) OVER (PARTITION BY segment ORDER BY other_value DESC RANGE CURRENT ROW) AS neg_tied,
+            sum(pos) OVER (PARTITION BY segment ORDER BY other_value DESC) AS pos_above,
+            sum(neg) OVER (PARTITION BY segment ORDER BY other_value DESC) AS neg_above,
             sum(pos) OVER (PARTITION BY segment) AS pos_in_all,
             sum(neg) OVER (PARTITION BY segment) AS neg_in_all,
             sum(pos) OVER (PARTITION BY segment ORDER BY value DESC RANGE CURRENT ROW) AS pos_tied_2,
@@ -4769,7 +4951,7 @@ CREATE OR REPLACE MACRO imb.delong_test(source, label, baseline, model, confiden
             sum(neg) OVER (PARTITION BY segment ORDER BY value DESC) AS neg_above_2,
             pos AS counted,
             neg AS counted_2
-        FROM imb_paired
+        FROM imb_rows
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT
@@ -4832,7 +5014,7 @@ CREATE OR REPLACE MACRO imb.delong_test(source, label, baseline, model, confiden
         n,
         positives,
         dropped
-    FROM imb._checked(source, label, CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END, weight, positive, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     WHERE CASE
         WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
             THEN error('confidence must be above 0 and below 1')
@@ -4843,9 +5025,13 @@ COMMENT ON MACRO TABLE imb.delong_test IS
     'DeLong''s paired test of model''s ROC-AUC minus baseline''s, on the rows that both scored.';
 
 CREATE OR REPLACE MACRO imb.wilson_interval(source, hit, confidence := 0.95, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, hit, NULL)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, hit, 0, NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_step AS NOT MATERIALIZED (
         SELECT *, CAST(is_positive AS DOUBLE) AS row_value
-        FROM imb._rows(source, hit, 0, weight, NULL, "by")
+        FROM imb_rows
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT *, CASE WHEN (row_value IS NOT NULL) THEN pos + neg ELSE 0.0 END AS counted
@@ -4893,7 +5079,7 @@ CREATE OR REPLACE MACRO imb.wilson_interval(source, hit, confidence := 0.95, wei
         n,
         positives,
         dropped
-    FROM imb._checked(source, hit, 0, weight, NULL, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     WHERE CASE
         WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
             THEN error('confidence must be above 0 and below 1')
@@ -4904,9 +5090,13 @@ COMMENT ON MACRO TABLE imb.wilson_interval IS
     'The share of rows where hit is true, with Wilson''s interval. Rows where it is NULL are left out.';
 
 CREATE OR REPLACE MACRO imb.t_interval(source, amount, confidence := 0.95, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_step AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, false, NULL)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, false, imb._score(amount), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_step AS NOT MATERIALIZED (
         SELECT *, CAST(value AS DOUBLE) AS row_value
-        FROM imb._rows(source, false, amount, weight, NULL, "by")
+        FROM imb_rows
     ),
     imb_step_2 AS NOT MATERIALIZED (
         SELECT *, CASE WHEN (row_value IS NOT NULL) THEN pos + neg ELSE 0.0 END AS counted
@@ -4954,7 +5144,7 @@ CREATE OR REPLACE MACRO imb.t_interval(source, amount, confidence := 0.95, weigh
         n,
         positives,
         dropped
-    FROM imb._checked(source, false, amount, weight, NULL, "by") LEFT JOIN imb_found USING (segment)
+    FROM imb_segments LEFT JOIN imb_found USING (segment)
     WHERE CASE
         WHEN NOT coalesce(confidence > 0 AND confidence < 1, false)
             THEN error('confidence must be above 0 and below 1')
@@ -4968,9 +5158,13 @@ COMMENT ON MACRO TABLE imb.t_interval IS
 -- Curves, and bins of scores.
 
 CREATE OR REPLACE MACRO imb._points(source, label, score, weight, positive, "by", points, from_nothing) AS TABLE
-    WITH imb_cells AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_cells AS NOT MATERIALIZED (
         SELECT segment, max(value) AS value, sum(pos) AS pos, sum(neg) AS neg
-        FROM imb._rows(source, label, score, weight, positive, "by")
+        FROM imb_rows
         GROUP BY segment, value
     ),
     imb_summed AS NOT MATERIALIZED (
@@ -5011,7 +5205,7 @@ CREATE OR REPLACE MACRO imb._points(source, label, score, weight, positive, "by"
         WHERE from_nothing
     )
     SELECT *
-    FROM imb._checked(source, label, score, weight, positive, "by") JOIN imb_points USING (segment);
+    FROM imb_segments JOIN imb_points USING (segment);
 COMMENT ON MACRO TABLE imb._points IS
     'The confusion counts along a curve.';
 
@@ -5111,12 +5305,16 @@ COMMENT ON MACRO TABLE imb.thresholds IS
 
 CREATE OR REPLACE MACRO imb._bins(source, label, score, weight, positive, "by", bins, strategy, edges,
         confidence) AS TABLE
-    WITH imb_placed AS NOT MATERIALIZED (
+    WITH imb_labels AS MATERIALIZED (FROM imb._labels(source, label, positive)),
+    imb_marked AS NOT MATERIALIZED (FROM imb._marked(source, label, imb._score(score), NULL, weight, "by", 'imb_labels')),
+    imb_segments AS MATERIALIZED (FROM imb._segments('imb_marked')),
+    imb_rows AS NOT MATERIALIZED (FROM imb._rows('imb_marked', 'imb_segments')),
+    imb_placed AS NOT MATERIALIZED (
         SELECT
             *,
             CASE WHEN edges IS NULL AND strategy = 'quantile' THEN least(floor((sum(mass) OVER (PARTITION BY segment ORDER BY value) - sum(mass) OVER (PARTITION BY segment ORDER BY value RANGE CURRENT ROW)) * bins / sum(mass) OVER (PARTITION BY segment) * (1 + 1e-12)), bins - 1)
                 ELSE len(list_filter(coalesce(edges, list_transform(range(1, CAST(bins AS INTEGER)), lambda imb_at: imb_at / bins)), lambda imb_edge: imb._at_least(value, imb_edge))) END AS bin_number
-        FROM imb._rows(source, label, score, weight, positive, "by")
+        FROM imb_rows
     ),
     imb_binned AS NOT MATERIALIZED (
         SELECT
@@ -5140,7 +5338,7 @@ CREATE OR REPLACE MACRO imb._bins(source, label, score, weight, positive, "by", 
         sum(bin_pos) OVER (PARTITION BY segment ORDER BY bin_number DESC) AS pos_above,
         sum(bin_mass) OVER (PARTITION BY segment) AS mass_total,
         sum(bin_pos) OVER (PARTITION BY segment) AS pos_total
-    FROM imb._checked(source, label, score, weight, positive, "by") JOIN imb_binned USING (segment)
+    FROM imb_segments JOIN imb_binned USING (segment)
     WHERE CASE
         WHEN NOT coalesce(bins >= 1 AND bins <= floor(bins) AND bins <= 1000, false)
             THEN error('bins must be a whole number from 1 to 1,000')
@@ -5169,7 +5367,8 @@ CREATE OR REPLACE MACRO imb.bands(source, label, score, bins := 10, strategy := 
         pos_above / nullif(pos_total, 0) AS capture,
         bin_pos / bin_mass / nullif(pos_total / nullif(mass_total, 0), 0) AS lift,
         pos_above / mass_above / nullif(pos_total / nullif(mass_total, 0), 0) AS cumulative_lift
-    FROM imb._bins(source, label, score, weight, positive, "by", bins, strategy, edges, confidence), (SELECT imb._normal_critical(confidence) AS imb_z)
+    FROM imb._bins(source, label, score, weight, positive, "by", bins, strategy, edges, confidence),
+        (SELECT imb._normal_critical(confidence) AS imb_z)
     ORDER BY segment_keys, bin_number DESC;
 COMMENT ON MACRO TABLE imb.bands IS
     'Bins of scores from the highest down, with the rate of positives and its Wilson interval.';
@@ -5188,7 +5387,8 @@ CREATE OR REPLACE MACRO imb.reliability(source, label, score, bins := 10, strate
         bin_pos / bin_mass AS observed,
         least(greatest((bin_pos / bin_mass * (bin_mass * bin_mass / squares) + imb_z * imb_z / 2 - imb_z * sqrt(greatest(bin_pos / bin_mass * (1 - bin_pos / bin_mass), 0.0) * (bin_mass * bin_mass / squares) + imb_z * imb_z / 4)) / (bin_mass * bin_mass / squares + imb_z * imb_z), 0.0), 1.0) AS lower,
         least(greatest((bin_pos / bin_mass * (bin_mass * bin_mass / squares) + imb_z * imb_z / 2 + imb_z * sqrt(greatest(bin_pos / bin_mass * (1 - bin_pos / bin_mass), 0.0) * (bin_mass * bin_mass / squares) + imb_z * imb_z / 4)) / (bin_mass * bin_mass / squares + imb_z * imb_z), 0.0), 1.0) AS upper
-    FROM imb._bins(source, label, score, weight, positive, "by", bins, strategy, edges, confidence), (SELECT imb._normal_critical(confidence) AS imb_z)
+    FROM imb._bins(source, label, score, weight, positive, "by", bins, strategy, edges, confidence),
+        (SELECT imb._normal_critical(confidence) AS imb_z)
     WHERE min_score >= 0 AND max_score <= 1 OR error('reliability needs probabilities')
     ORDER BY segment_keys, bin_number ASC;
 COMMENT ON MACRO TABLE imb.reliability IS

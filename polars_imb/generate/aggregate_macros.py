@@ -37,6 +37,13 @@ class Inline:
         raise TypeError("an aggregate macro cannot nest aggregates")
 
 
+def over_usable(*columns: str) -> Inline:
+    """Aggregates the rows that have these columns and a `mass`. DuckDB runs this faster than FILTER."""
+    usable = " AND ".join([*(f"{name} IS NOT NULL" for name in columns), "mass > 0"])
+    names = {name: name for name in (*columns, "mass")}
+    return Inline(lambda how, value: f"{how}({named_in(names, only_if(Sql(usable), value))})")
+
+
 def request_of(metric: Metric) -> Request:
     """A request whose parameters are a macro's."""
     return Request(metric, {name: parameter(name) for name in metric.parameters})
@@ -71,8 +78,7 @@ def macros() -> Iterator[str]:
 
 
 def _rows(score: str) -> Rows:
-    usable = f"is_positive IS NOT NULL AND {score} IS NOT NULL AND mass > 0"
-    table = Inline(lambda how, value: f"{how}({value}) FILTER ({usable})")
+    table = over_usable("is_positive", score)
     positive, mass = Sql("is_positive"), Sql("mass")
     return Rows(table, Sql(score), where(positive, mass, 0), where(positive, 0, mass), positive, mass)
 
@@ -84,7 +90,7 @@ def _macros(metric: Metric) -> Iterator[str]:
     if metric.reads == "confusion":
         counts = Confusion(*(Sql(f"c.{name}") for name in CELLS))
         formula = only_if(counts.total > 0, request.apply(counts))
-        value = named_in(f"imb._confusion({passed('label', 'score', 'threshold', *COMMON)})", "c", formula)
+        value = named_in({"c": f"imb._confusion({passed('label', 'score', 'threshold', *COMMON)})"}, formula)
         optional = {"threshold": None} | optional
     elif metric.reads == "row":
         inner = ["is_positive", "score", "mass", *metric.parameters]
@@ -94,7 +100,7 @@ def _macros(metric: Metric) -> Iterator[str]:
     else:
         table = Inline(lambda how, value: f"list_{how}(list_transform(imb_cells, lambda c: {value}))")
         formula = request.apply(Tally(table, *(Sql(f"c.{name}") for name in TALLY_COLUMNS)))
-        value = named_in(f"imb._cells_of({read})", "imb_cells", formula)
+        value = named_in({"imb_cells": f"imb._cells_of({read})"}, formula)
     checks = ["WHEN NOT imb._labels_ok(label, positive) THEN NULL", *refusals(metric.parameters)]
     hint = " Without a threshold, score holds hard predictions." if metric.reads == "confusion" else ""
     yield macro(metric.name, required, optional, guarded(checks, value), metric.summary + hint)

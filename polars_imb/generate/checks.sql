@@ -1,30 +1,29 @@
 CREATE OR REPLACE MACRO imb._is_number(x) AS
-    regexp_full_match(typeof(x), 'BOOLEAN|FLOAT|DOUBLE|INTEGER|U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DECIMAL\(.*\)|"NULL"');
+    (can_cast_implicitly(x, 0e0) OR typeof(x) = 'BOOLEAN');
 COMMENT ON MACRO imb._is_number IS
     'Whether the type is numeric. This is known before any row is read, so the other branch costs nothing.';
 
 CREATE OR REPLACE MACRO imb._trimmed(words) AS
-    trim(words, e' \t\r\n' || chr(160));
+    regexp_replace(words, '^[ \t\r\n\xA0]+|[ \t\r\n\xA0]+$$', '', 'g');
 COMMENT ON MACRO imb._trimmed IS
     'Text without its outer spaces.';
 
 CREATE OR REPLACE MACRO imb._word(label) AS
-    list_transform([lower(imb._trimmed(CAST(label AS VARCHAR)))], lambda imb_text: CASE
+    invoke(lambda imb_text: CASE
         WHEN imb_text IN ('', 'nan') THEN NULL
         WHEN imb_text = 'true' THEN '1.0'
         WHEN imb_text = 'false' THEN '0.0'
+        WHEN imb_text >= 'a' AND imb_text != 'infinity' THEN imb_text  -- a failing cast is slow
         ELSE coalesce(CAST(TRY_CAST(imb_text AS DOUBLE) + 0 AS VARCHAR), imb_text)
-    END)[1];
+    END, lower(imb._trimmed(CAST(label AS VARCHAR))));
 COMMENT ON MACRO imb._word IS
     'One spelling for each label, whatever its type, case or padding. NULL where it is missing.';
 
 CREATE OR REPLACE MACRO imb._is_positive(label, positive) AS
     CASE
-        WHEN imb._is_number(label) AND positive IS NULL THEN nullif(TRY_CAST(label AS DOUBLE), 'NaN') = 1
-        WHEN imb._is_number(label)
-            THEN nullif(TRY_CAST(label AS DOUBLE), 'NaN') = coalesce(TRY_CAST(imb._word(positive) AS DOUBLE), 'NaN')
-        WHEN positive IS NULL THEN imb._word(label) IN $positive_words
-        ELSE imb._word(label) = imb._word(positive)
+        WHEN imb._is_number(label) THEN nullif(TRY_CAST(label AS DOUBLE), 'NaN')
+            = CASE WHEN positive IS NULL THEN 1 ELSE coalesce(TRY_CAST(imb._word(positive) AS DOUBLE), 'NaN') END
+        ELSE list_contains(CASE WHEN positive IS NULL THEN $positive_words ELSE [imb._word(positive)] END, imb._word(label))
     END;
 COMMENT ON MACRO imb._is_positive IS
     'Whether a label is the positive one. NULL where it is missing.';
@@ -35,13 +34,13 @@ COMMENT ON MACRO imb._words IS
     'Aggregate: the distinct labels, as words.';
 
 CREATE OR REPLACE MACRO imb._two_classes(words, positive, subject) AS
-    CASE
+    invoke(lambda imb_words: CASE
         WHEN positive IS NULL AND NOT ($is_plain) THEN error(concat(
-            subject, ' must be $plain_names, or have positive := named. Found ', CAST(list_sort(words)[:5] AS VARCHAR)))
-        WHEN positive IS NOT NULL AND len(list_distinct(list_append(words, imb._word(positive)))) > 2
-            THEN error(concat(subject, ' must be ', positive, ' or one other value. Found ', CAST(list_sort(words)[:5] AS VARCHAR)))
+            subject, ' must be $plain_names, or have positive := named. Found ', list_sort(imb_words)[:5]::VARCHAR))
+        WHEN positive IS NOT NULL AND len(list_distinct(list_append(imb_words, imb._word(positive)))) > 2
+            THEN error(concat(subject, ' must be ', positive, ' or one other value. Found ', list_sort(imb_words)[:5]::VARCHAR))
         ELSE true
-    END;
+    END, words);
 COMMENT ON MACRO imb._two_classes IS
     'True, or an error if these words are not two classes of which one is positive.';
 
@@ -52,7 +51,7 @@ COMMENT ON MACRO imb._labels_ok IS
 
 CREATE OR REPLACE MACRO imb._predictions_ok(label, prediction, positive) AS
     imb._two_classes(
-        CASE WHEN positive IS NULL THEN imb._words(prediction) ELSE imb._words(prediction) || imb._words(label) END,
+        imb._words(prediction) || CASE WHEN positive IS NULL THEN [] ELSE imb._words(label) END,
         positive, 'scores need a cut such as threshold := 0.3; hard predictions');
 COMMENT ON MACRO imb._predictions_ok IS
     'Aggregate: true, or an error if hard predictions are not the two classes of the labels.';

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from polars_imb.engines.sql import reductions
 from polars_imb.engines.sql.query import Query, named, new_plan, select
 from polars_imb.generate.aggregate_macros import request_of
-from polars_imb.generate.macro import guarded, macro, refusals
-from polars_imb.generate.table_macros import INPUT, OPTIONAL, call
+from polars_imb.generate.macro import guarded, macro, passed, refusals
+from polars_imb.generate.shared_steps import ROWS, SEGMENTS, after_reading
+from polars_imb.generate.table_macros import INPUT, OPTIONAL
 from polars_imb.metrics import cuts
 from polars_imb.metrics.bands import BANDS, RELIABILITY, Band
 from polars_imb.metrics.curves import CURVES, FROM_NOTHING, is_kept
@@ -26,7 +27,7 @@ def macros() -> Iterator[str]:
         values = [
             f'{request_of(METRICS[name]).apply(Confusion(*map(Sql, _COUNTS)))} AS "{name}"' for name in names
         ]
-        source = call("_points", "points", str(kind in FROM_NOTHING).lower())
+        source = f"imb._points({passed(*INPUT, *OPTIONAL)}, points, {str(kind in FROM_NOTHING).lower()})"
         checks = ["WHEN points < 3 THEN error('points must be at least 3')", *refusals(costs)]
         body = select(
             ["segment_keys.*", "cut_score AS threshold", *values], source, where=guarded(checks, "true")
@@ -38,7 +39,7 @@ def macros() -> Iterator[str]:
         )
         yield macro(
             name,
-            INPUT[:3],
+            INPUT,
             optional,
             f"{body}\nORDER BY segment_keys, cut_score DESC, is_scored",
             comment,
@@ -63,7 +64,7 @@ def macros() -> Iterator[str]:
 
 def _points() -> str:
     query, t = Query(["segment"]), reductions.tally_of(new_plan())
-    tally = reductions.add_every_score(query, call("_rows"), "value")
+    tally = reductions.add_every_score(query, ROWS, "value")
 
     def counts(c: Confusion) -> list[str]:
         return named(dict(zip(_COUNTS, c.cells, strict=True)))
@@ -87,13 +88,13 @@ def _points() -> str:
         ),
     ]
     body = select(
-        ["*"], f"{call('_checked')} JOIN {query.add('points', '\nUNION ALL\n'.join(parts))} USING (segment)"
+        ["*"], f"{SEGMENTS} JOIN {query.add('points', '\nUNION ALL\n'.join(parts))} USING (segment)"
     )
     return macro(
         "_points",
-        [*INPUT, "points", "from_nothing"],
+        [*INPUT, *OPTIONAL, "points", "from_nothing"],
         {},
-        query.text(body),
+        after_reading(query.text(body)),
         "The confusion counts along a curve.",
         table=True,
     )
@@ -124,7 +125,7 @@ def _bins() -> str:
     ]
     sums += ["sum(pos) AS bin_pos", "sum(mass * mass) AS squares", "sum(mass * value) AS expected"]
     binned = query.add(
-        "binned", select(sums, query.add("placed", select(["*", number], call("_rows"))), group=sums[:2])
+        "binned", select(sums, query.add("placed", select(["*", number], ROWS)), group=sums[:2])
     )
     running = [
         f"sum(bin_{name}) {query.over(*order)} AS {name}_{end}"
@@ -134,11 +135,16 @@ def _bins() -> str:
     checks = refusals(_BINS)
     body = select(
         ["segment_keys", f"{binned}.*", *running],
-        f"{call('_checked')} JOIN {binned} USING (segment)",
+        f"{SEGMENTS} JOIN {binned} USING (segment)",
         where=guarded(checks, "true"),
     )
     return macro(
-        "_bins", [*INPUT, *_BINS], {}, query.text(body), "The sums in each bin of scores.", table=True
+        "_bins",
+        [*INPUT, *OPTIONAL, *_BINS],
+        {},
+        after_reading(query.text(body)),
+        "The sums in each bin of scores.",
+        table=True,
     )
 
 
@@ -170,7 +176,8 @@ def _table(name: str, unit: str, order: str, shown: tuple[str, ...], comment: st
         "positive_rows AS positives",
         "bin_mass AS total_weight",
     ]
-    source = f"{call('_bins', *_BINS)}, (SELECT imb._normal_critical(confidence) AS imb_z)"
+    source = f"imb._bins({passed(*INPUT, *OPTIONAL, *_BINS)}),\n"
+    source += "    (SELECT imb._normal_critical(confidence) AS imb_z)"
     valid = (
         "min_score >= 0 AND max_score <= 1 OR error('reliability needs probabilities')"
         if "predicted" in shown
@@ -179,7 +186,7 @@ def _table(name: str, unit: str, order: str, shown: tuple[str, ...], comment: st
     body = select([*columns, *named({each: values[each] for each in shown})], source, where=valid)
     return macro(
         name,
-        INPUT[:3],
+        INPUT,
         dict(_BINS | OPTIONAL),
         f"{body}\nORDER BY segment_keys, bin_number {order}",
         comment,

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from polars_imb.engines.sql import reductions
 from polars_imb.engines.sql.query import Query, named, new_plan, select
 from polars_imb.generate.macro import guarded, macro, parameter, refusals
-from polars_imb.generate.table_macros import OPTIONAL, by_segment, call
+from polars_imb.generate.shared_steps import ROWS, SEGMENTS, after_reading
+from polars_imb.generate.table_macros import OPTIONAL, by_segment
 from polars_imb.metrics.algebra import Value, at_least, clip, double, only_if, ratio, sqrt
 from polars_imb.metrics.registry import METRICS
 from polars_imb.metrics.request import Request
@@ -23,7 +24,7 @@ def macros() -> Iterator[str]:
         only_if(trials > 0, clip(end, 0, 1)) for end in wilson(ratio(successes, trials), trials, Sql("imb_z"))
     )
     counted = "WHEN successes < 0 OR successes > trials THEN error('successes must be from 0 to trials')"
-    value = f"list_transform([{_Z}], lambda imb_z: {{\n    lower: {lower},\n    upper: {upper}\n}})[1]"
+    value = f"invoke(lambda imb_z: {{\n    lower: {lower},\n    upper: {upper}\n}}, {_Z})"
     checks = ["WHEN successes IS NULL THEN NULL", counted, *refusals(_LEVEL)]
     comment = "Wilson's interval for a proportion, as a struct of lower and upper."
     yield macro("wilson_interval", ["successes", "trials"], _LEVEL, guarded(checks, value), comment)
@@ -49,7 +50,8 @@ def macros() -> Iterator[str]:
         "roc_auc",
         lambda _: {"difference": _ESTIMATE, **normal(-1), "p_value": p},
         "DeLong's paired test of model's ROC-AUC minus baseline's, on the rows that both scored.",
-        score="CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END",
+        score="\n    CASE WHEN imb._score(baseline) IS NOT NULL THEN imb._score(model) END",
+        other="\n    CASE WHEN imb._score(model) IS NOT NULL THEN imb._score(baseline) END",
     )
 
     def proportion(each: Spread) -> Mapping[str, Value]:
@@ -69,7 +71,14 @@ def macros() -> Iterator[str]:
 
     comment = "The mean of a value for each row, such as a loss or a cost, with Student's t interval."
     yield _interval(
-        "t_interval", ["amount"], "mean", student, comment, label="false", score="amount", positive="NULL"
+        "t_interval",
+        ["amount"],
+        "mean",
+        student,
+        comment,
+        label="false",
+        score="imb._score(amount)",
+        positive="NULL",
     )
 
 
@@ -86,24 +95,14 @@ def _interval(
         new_plan(),
         Request(METRICS[metric], METRICS[metric].parameters),
     )
-    rows, scores = call("_rows", **read), ["value"]
-    if "baseline" in columns:
-        # The second score travels with the segment's keys, which is the one way through the shared reader.
-        both = call("_marked", **read, by='{keys: "by", other: imb._score(baseline)}')
-        same = f"{both} r\nJOIN {call('_segments', **read)} s"
-        same += " ON r.segment_keys.keys IS NOT DISTINCT FROM s.segment_keys"
-        paired = select(
-            ["segment", "r.*", "r.segment_keys.other AS other"], same, where="usable AND mass > 0"
-        )
-        rows, scores = query.add("paired", paired), ["other", "value"]
+    scores = ["other_value", "value"] if "other" in read else ["value"]
     placements = [reductions.placement_of(query, plan, score) for score in scores if metric == "roc_auc"]
     each = spread([request] * len(scores), [reductions.rows_of(plan, score) for score in scores], placements)
     summary = named({"found": each.mean, "found_error": sqrt(each.variance), "found_size": each.size})
-    found = query.add("found", select(["segment", *summary], query.run(rows, plan)))
+    found = query.add("found", select(["segment", *summary], query.run(ROWS, plan)))
     size = Sql("found_size")
     results = named({**outputs(Spread(_ESTIMATE, _ERROR * _ERROR, size, size)), "std_error": _ERROR})
-    body = by_segment(
-        results, f"{call('_checked', **read)} LEFT JOIN {found} USING (segment)", refusals(_LEVEL)
-    )
+    body = by_segment(results, f"{SEGMENTS} LEFT JOIN {found} USING (segment)", refusals(_LEVEL))
     optional = {key: value for key, value in OPTIONAL.items() if key not in read}
-    return macro(name, ["source", *columns], dict(_LEVEL) | optional, query.text(body), comment, table=True)
+    body = after_reading(query.text(body), **read)
+    return macro(name, ["source", *columns], dict(_LEVEL) | optional, body, comment, table=True)

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from polars_imb.engines.sql.query import indented
+from polars_imb.engines.sql.query import indented, select
 from polars_imb.metrics.registry import BY_TASK, Metric
 from polars_imb.metrics.request import CHOICES, RULES, rule_of_parameter
 from polars_imb.metrics.sql_value import Sql, literal
@@ -67,6 +67,17 @@ def refusals(
 
 def guarded(branches: Sequence[str], value: object) -> str:
     return "CASE\n" + indented("\n".join([*branches, f"ELSE {value}"])) + "\nEND" if branches else str(value)
+
+
+def some_usable(columns: Sequence[str], found: str, checks: Sequence[str] = ()) -> str:
+    """Selects from segments with a `total_weight`, or raises an error if none has any."""
+    # The join leaves a row to raise the error on, even for an empty table.
+    source = f"(SELECT 1) LEFT JOIN {found} ON true"
+    return (
+        select(columns, source, where=guarded(checks, "true") if checks else "")
+        + "\nQUALIFY coalesce(sum(total_weight) OVER (), 0) > 0"
+        + "\n    OR error('no row is usable: the table is empty, or each row lacks a value or has weight 0')"
+    )
 
 
 def section(title: str) -> str:

@@ -13,6 +13,7 @@ from polars_imb.generate import (
     interval_macros,
     ranking_macros,
     regression_macros,
+    shared_steps,
     table_macros,
 )
 from polars_imb.generate.macro import section
@@ -42,6 +43,7 @@ def script() -> str:
             _written("lists.sql"),
             *aggregate_macros.macros(),
             section("Table macros: every metric at every cut, for tables of any size."),
+            *shared_steps.macros(),
             *table_macros.macros(),
             section("Regression."),
             *regression_macros.macros(),
@@ -65,9 +67,9 @@ def _written(name: str, **values: str) -> str:
 
 
 def _label_words() -> dict[str, str]:
-    pairs = (f"list_has_all([{literal(yes)}, {literal(no)}], words)" for yes, no in labels.PLAIN_PAIRS)
+    pairs = (f"list_has_all([{literal(yes)}, {literal(no)}], imb_words)" for yes, no in labels.PLAIN_PAIRS)
     return {
-        "positive_words": "(" + ", ".join(str(literal(word)) for word in labels.positive_words(None)) + ")",
+        "positive_words": "[" + ", ".join(str(literal(word)) for word in labels.positive_words(None)) + "]",
         "is_plain": "\n                OR ".join(pairs),
         "plain_names": labels.PLAIN_NAMES,
     }

@@ -4,12 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.sql.query import Query, named, new_plan, select
-from polars_imb.generate.macro import guarded
+from polars_imb.generate.macro import some_usable
 from polars_imb.metrics.algebra import Value
 from polars_imb.metrics.sql_value import Sql
+from polars_imb.metrics.statistics import Aggregate
 
 SEGMENTED: frozendict[str, object] = frozendict(weight=None, by=Sql("{}"))
-_EMPTY = "error('no row is usable: the table is empty, or each row lacks a value or has weight 0')"
+
+
+class _Joined(Plan):
+    """Sets aside the totals that rows need. Joining them back is far cheaper than a window."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda step: Sql(step.name))
+        self.totals = new_plan()
+
+    def beside(self, name: str, how: Aggregate, value: Value) -> Value:
+        return self.totals.reduce(name, how, value)
 
 
 def mean_over(
@@ -17,25 +28,25 @@ def mean_over(
 ) -> str:
     """`rows` has `segment_keys`, `usable` and `mass`. The estimate gets a table and the usable rows'
     masses."""
-    query, plan = query.copy(["segment_keys"]) if query else Query(["segment_keys"]), new_plan()
+    query, plan = query.copy(["segment_keys"]) if query else Query(["segment_keys"]), _Joined()
     mass = Sql("CASE WHEN usable AND mass > 0 THEN mass END")
+    rows = query.add("used", select(["*", f"{mass} AS used"], rows))
     outputs: Mapping[str, Value] = {
-        "estimate": estimate(plan, plan.column("used", mass)),
+        "estimate": estimate(plan, Sql("used")),
         "n": Sql(f"CAST({plan.reduce('used_rows', 'sum', Sql('CAST(usable AS INTEGER)'))} AS BIGINT)"),
         "dropped": Sql(
             f"CAST({plan.reduce('unused_rows', 'sum', Sql('CAST(NOT usable AS INTEGER)'))} AS BIGINT)"
         ),
         "total_weight": plan.reduce("total_mass", "sum", Sql("used")),
     }
+    if plan.totals.steps("reduce"):
+        source = f"{rows} r JOIN {query.run(rows, plan.totals)} t"
+        source += " ON r.segment_keys IS NOT DISTINCT FROM t.segment_keys"
+        rows = query.add("beside", select(["r.*", "t.* EXCLUDE (segment_keys)"], source))
     found = query.add("found", select(["segment_keys", *named(outputs)], query.run(rows, plan)))
     return finished(query, found, ["estimate"], checks)
 
 
 def finished(query: Query, found: str, columns: Sequence[str], checks: Sequence[str], order: str = "") -> str:
-    # The join leaves a row to raise the error on, even for an empty table.
-    source = f"(SELECT 1) LEFT JOIN {found} ON true"
-    final = select(
-        ["segment_keys.*", *columns, "n", "dropped"], source, where=guarded(checks, "true") if checks else ""
-    )
-    some = f"QUALIFY coalesce(sum(total_weight) OVER (), 0) > 0\n    OR {_EMPTY}"
-    return query.text(f"{final}\n{some}\nORDER BY segment_keys{order}")
+    final = some_usable(["segment_keys.*", *columns, "n", "dropped"], found, checks)
+    return query.text(f"{final}\nORDER BY segment_keys{order}")

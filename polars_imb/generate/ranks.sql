@@ -1,11 +1,11 @@
 CREATE OR REPLACE MACRO imb._among_ties(amounts, above, tied) AS
-    CASE
-        WHEN list_max(tied) = 1 THEN amounts
-        ELSE list_transform([{sums: list_prepend(0, imb._running(amounts)), starts: above, sizes: tied}], lambda imb_all:
-            list_transform(range(1, len(imb_all.starts) + 1), lambda imb_place:
-                imb_all.sums[CAST(imb_all.starts[imb_place] + imb_all.sizes[imb_place] AS BIGINT) + 1]
-                - imb_all.sums[CAST(imb_all.starts[imb_place] AS BIGINT) + 1]))[1]
-    END;
+    invoke(lambda imb_amounts, imb_starts, imb_sizes: CASE
+        WHEN list_max(imb_sizes) = 1 THEN imb_amounts
+        ELSE invoke(lambda imb_through: list_transform(range(1, len(imb_starts) + 1), lambda imb_place:
+                imb_through[CAST(imb_starts[imb_place] + imb_sizes[imb_place] AS BIGINT) + 1]
+                - imb_through[CAST(imb_starts[imb_place] AS BIGINT) + 1]),
+            list_prepend(0, imb._running(imb_amounts)))
+    END, amounts, above, tied);
 COMMENT ON MACRO imb._among_ties IS
     'For each item of a ranked list, the sum of the amounts of its tie.';
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from polars_imb.engines.sql import reductions
 from polars_imb.engines.sql.query import Query, new_plan, select
 from polars_imb.generate import table_macros
-from polars_imb.generate.aggregate_macros import Inline, request_of
-from polars_imb.generate.list_plans import over_lists
+from polars_imb.generate.aggregate_macros import over_usable, request_of
+from polars_imb.generate.list_plans import named_in, over_lists
 from polars_imb.generate.macro import guarded, macro, macro_name, refusals
 from polars_imb.generate.mean_macros import SEGMENTED, mean_over
+from polars_imb.generate.shared_steps import SEGMENTS, after_reading
 from polars_imb.metrics.registry import BY_TASK, Metric
 from polars_imb.metrics.regression import Errors, error_size
 from polars_imb.metrics.sql_value import Sql
@@ -37,6 +38,9 @@ def macros() -> Iterator[str]:
         "Every row, with its checked values.",
         table=True,
     )
+    size = error_size(Sql("imb_actual"), Sql("imb_predicted"))
+    body = named_in({"imb_actual": "actual", "imb_predicted": "predicted"}, size)
+    yield macro("_error_size", ["actual", "predicted"], {}, body, "The absolute error of checked columns.")
     for metric in BY_TASK["regression"].values():
         if metric.reads == "errors":
             yield from _aggregate(metric)
@@ -62,9 +66,7 @@ def _aggregate(metric: Metric) -> Iterator[str]:
         }
         body = over_lists(lists, fields, lambda table, **values: request.apply(Errors(table, **values)))
     else:
-        body = str(
-            request.apply(Errors(Inline(lambda how, value: f"{how}({value}) {usable}"), *map(Sql, columns)))
-        )
+        body = str(request.apply(Errors(over_usable("actual", "predicted"), *map(Sql, columns))))
     yield macro(
         f"_{metric.name}",
         [*columns, *metric.parameters],
@@ -89,14 +91,16 @@ def _of_sums(metric: Metric) -> str:
 
 
 def _of_sizes(metric: Metric) -> str:
-    # With every row a positive, each size has a cell of its own.
-    read = {"label": "true", "score": f"\n    {error_size(_ACTUAL, _PREDICTED)}", "positive": "NULL"}
     query, found = table_macros.reduced(
-        table_macros.call("_tally", "NULL", **read),
-        reductions.tally_of,
-        lambda t: {"estimate": request_of(metric).apply(t)},
+        table_macros.tally(), reductions.tally_of, lambda t: {"estimate": request_of(metric).apply(t)}
     )
-    source = f"{table_macros.call('_checked', **read)}\nLEFT JOIN {found} USING (segment)"
-    return query.text(
-        select(["segment_keys.*", "estimate", "n", "dropped"], source) + "\nORDER BY segment_keys"
+    body = select(
+        ["segment_keys.*", "estimate", "n", "dropped"], f"{SEGMENTS} LEFT JOIN {found} USING (segment)"
+    )
+    # With every row a positive, each size has a cell of its own.
+    return after_reading(
+        query.text(f"{body}\nORDER BY segment_keys"),
+        label="true",
+        score=f"\n    imb._error_size({_ACTUAL}, {_PREDICTED})",
+        positive="NULL",
     )

@@ -1,11 +1,13 @@
 """Table macros. They print the same reductions and formulas that the DuckDB engine runs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from polars_imb.engines.sql import reductions
-from polars_imb.engines.sql.query import Query, named, new_plan, select
+from polars_imb.engines.sql.query import Query, indented, named, new_plan, select
 from polars_imb.generate.aggregate_macros import CELLS, COMMON, request_of
 from polars_imb.generate.macro import guarded, macro, parameter, passed, refusals
+from polars_imb.generate.shared_steps import MARKED, ROWS, SEGMENTS, after_reading
 from polars_imb.metrics import cuts
 from polars_imb.metrics.algebra import Value
 from polars_imb.metrics.cuts import CUT_KINDS, Cut, Flagged
@@ -16,19 +18,19 @@ from polars_imb.metrics.spelling import parse
 from polars_imb.metrics.sql_value import Sql, literal
 from polars_imb.metrics.statistics import Confusion, Masses, Rows, Tally, rest
 
-INPUT = ("source", "label", "score", "weight", "positive", "by")
+INPUT = ("source", "label", "score")
 OPTIONAL: frozendict[str, object] = frozendict(COMMON | {"by": Sql("{}")})
 COUNTS = ("n", "positives", "dropped")
 _CUTS = frozendict({kind: False if kind == "best" else None for kind in CUT_KINDS})
+_MERITS = ("cell_merit", "idle_merit")
 _CONFUSION = Confusion(*map(Sql, CELLS))
 
 
-def call(name: str, *more: str, **replaced: str) -> str:
-    return f"imb.{name}({', '.join([*(replaced.get(each, passed(each)) for each in INPUT), *more])})"
+def tally(top_mass: object = "NULL") -> str:
+    return f"imb._tally('{ROWS}', '{SEGMENTS}', {top_mass})"
 
 
 def macros() -> Iterator[str]:
-    yield from _readers()
     yield from _tallies()
     comment = "The rest of a sum, without rounding dust."
     yield macro("_rest", ["whole", "part"], {}, str(rest(Sql("whole"), Sql("part"))), comment)
@@ -39,62 +41,31 @@ def macros() -> Iterator[str]:
     yield _evaluate()
 
 
-def _helper(name: str, more: Sequence[str], body: str, comment: str) -> str:
-    return macro(name, [*INPUT, *more], {}, body, comment, table=True)
-
-
-def _readers() -> Iterator[str]:
-    read = [
-        '"by" AS segment_keys',
-        "imb._is_positive(label, positive) AS is_positive",
-        "imb._score(score) AS value",
-        "imb._mass(weight) AS mass",
-        'typeof("by") = typeof({}) AND typeof(weight) = typeof(NULL) AS is_plain',
-    ]
-    query = Query(["segment"])
-    usable = "is_positive IS NOT NULL AND value IS NOT NULL AND mass IS NOT NULL AS usable"
-    marked = select(
-        ["*", usable, *reductions.CLASS_MASSES], query.add("read", select(read, "query_table(source)"))
-    )
-    yield _helper("_marked", [], query.text(marked), "Every row, with its checked values.")
-
-    number = "row_number() OVER (ORDER BY segment_keys) AS segment"
-    counted = select(["segment_keys", number, *reductions.COUNTS], call("_marked"), group=["segment_keys"])
-    yield _helper("_segments", [], counted, "The segments, numbered, with their counts of rows.")
-
-    checks = ["WHEN NOT imb._labels_ok(label, positive) THEN NULL"]
-    checks += ["WHEN count(*) = 0 THEN error('no row is usable: the table is empty')"]
-    query = Query(["segment"])
-    checked = query.add("checked", select([f"{guarded(checks, 'true')} AS labels_ok"], "query_table(source)"))
-    body = select(["*"], f"{call('_segments')}, {checked}", where="labels_ok")
-    body += "\nQUALIFY sum(total_weight) OVER () > 0"
-    body += " OR error('no row is usable: each lacks a value or has weight 0')"
-    yield _helper("_checked", [], query.text(body), "The segments, or an error if the input is bad.")
-
-    source = f"{call('_marked')} r\nJOIN {call('_segments')} s"
-    source += " ON r.segment_keys IS NOT DISTINCT FROM s.segment_keys"
-    yield _helper(
-        "_rows", [], select(["segment", "r.*"], source, where="usable AND mass > 0"), "The usable rows."
-    )
-
-
 def _tallies() -> Iterator[str]:
     query, columns = Query(["segment"]), ["segment", *reductions.TALLY_COLUMNS]
-    rows = query.add("rows", select(["*"], call("_rows"), where="row_filter"))
-    tally = reductions.add_tally(query, rows, call("_segments"), "value", [Sql("top_mass")])
-    body = query.text(select(columns, tally))
+    rows = query.add("chosen", select(["*"], "query_table(rows_step)", where="row_filter"))
+    cells = reductions.add_tally(query, rows, "query_table(segments_step)", "value", [Sql("top_mass")])
+    body = query.text(select(columns, cells))
     comment = "The score tally. A cell starts at top_mass, an expression that may use total_weight."
-    yield macro("_tally", [*INPUT, "top_mass"], {"row_filter": True}, body, comment, table=True)
+    yield macro(
+        "_tally",
+        ["rows_step", "segments_step"],
+        {"top_mass": None, "row_filter": True},
+        body,
+        comment,
+        table=True,
+    )
 
     query = Query()
-    rows = query.add("rows", select(["*"], call("_marked"), where="is_plain AND usable"))
-    cells = reductions.add_positive_cells(query, rows, call("_segments"), "value")
+    rows = query.add("chosen", select(["*"], "query_table(marked_step)", where="is_plain AND usable"))
+    cells = reductions.add_positive_cells(query, rows, "query_table(segments_step)", "value")
     routes = [
         select(["1 AS segment", *reductions.TALLY_COLUMNS], cells),
-        select(["*"], call("_tally", "NULL", "row_filter := NOT is_plain")),
+        select(["*"], "imb._tally(rows_step, segments_step, row_filter := NOT is_plain)"),
     ]
     comment = "The tally's cells that hold positives: from ranks if there are no weights or segments."
-    yield _helper("_positive_cells", [], query.text("\nUNION ALL\n".join(routes)), comment)
+    steps = ["marked_step", "rows_step", "segments_step"]
+    yield macro("_positive_cells", steps, {}, query.text("\nUNION ALL\n".join(routes)), comment, table=True)
 
 
 def reduced(
@@ -110,89 +81,96 @@ def reduced(
 
 
 def _cuts() -> Iterator[str]:
-    def cut_macro(
-        name: str, more: Sequence[str], source: str, flag: Callable[..., Flagged], **read: str
-    ) -> str:
-        def outputs(statistics: Masses) -> Mapping[str, Value]:
-            flagged = flag(statistics)
-            counts = {
-                f"{cell}_at_cut": value for cell, value in zip(CELLS, flagged.counts.cells, strict=True)
-            }
-            return counts | {"score_at_cut": flagged.threshold}
-
-        query, found = reduced(
-            source, reductions.tally_of if "_tally" in source else reductions.rows_of, outputs
-        )
-        columns = ["segment_keys", *COUNTS, *(f"{cell}_at_cut AS {cell}" for cell in CELLS)]
-        columns.append("CAST(score_at_cut AS DOUBLE) AS cut_score")
-        body = select(columns, f"{call('_checked', **read)} LEFT JOIN {found} USING (segment)")
-        return _helper(f"_at_{name}", more, query.text(body), f"The confusion counts at a cut by {name}.")
-
-    def fixed(rows: Rows) -> Flagged:
-        return Flagged(
-            cuts.at_flags(rows, Sql("imb._at_least(value, threshold)")).counts, parameter("threshold")
-        )
-
-    def limit(cut: Cut) -> Callable[[Tally], Flagged]:
-        return lambda t: cuts.at_top(t, cut) if cut.is_top else cuts.under_limit(t, cut)
-
-    yield cut_macro("threshold", ["threshold"], call("_rows"), fixed)
-    for kind in CUT_KINDS[1:-1]:
-        cut = Cut(kind, parameter(kind))
-        top = str(cut.reach(reductions.TOTAL_WEIGHT)) if cut.is_top else "NULL"
-        yield cut_macro(kind, [kind], call("_tally", top), limit(cut))
-    merits = ["cell_merit", "idle_merit"]
-    yield cut_macro("best", merits, call("_tally", "NULL"), lambda t: cuts.at_best(t, *map(Sql, merits)))
-
-    given = {kind: "best" if kind == "best" else f"{parameter(kind)} IS NOT NULL" for kind in CUT_KINDS}
-    count = " + ".join(f"CAST({condition} AS INTEGER)" for condition in given.values())
-    hard = call("_at_threshold", "1", score="CAST(imb._is_positive(score, positive) AS INTEGER)")
-    hard_ok = "(SELECT imb._predictions_ok(label, score, positive) FROM query_table(source))"
-    routes = [
-        select(["* REPLACE (CAST(NULL AS DOUBLE) AS cut_score)"], hard, where=f"{count} = 0\nAND {hard_ok}")
-    ]
-    for kind, condition in given.items():
-        routes.append(
-            select(
-                ["*"], call(f"_at_{kind}", *(merits if kind == "best" else [passed(kind)])), where=condition
-            )
-        )
     query = Query(["segment"])
-    chosen = query.add("chosen", "\nUNION ALL\n".join(routes))
-    checks = [f"WHEN {count} > 1\n    THEN error('give one cut, not several')", *refusals({}, CUT_KINDS)]
-    body = query.text(select(["*"], chosen, where=guarded(checks, "true")))
-    yield _helper("_at_cut", [*CUT_KINDS, *merits], body, "The confusion counts at whichever cut is given.")
+    given = {kind: "best" if kind == "best" else f"{parameter(kind)} IS NOT NULL" for kind in CUT_KINDS}
+    is_hard = "imb._cuts_given(" + passed(*CUT_KINDS) + ") = 0"
+    count = "\n+ ".join(f"CAST({condition} AS INTEGER)" for condition in given.values())
+    yield macro("_cuts_given", CUT_KINDS, {}, count, "How many cuts a call gives.")
+
+    def at_threshold(rows: Rows) -> Flagged:
+        flag = rows.table.column("is_flagged", Sql("coalesce(other_value, imb._at_least(value, threshold))"))
+        return Flagged(cuts.at_flags(rows, flag).counts, parameter("threshold"))
+
+    yield _cut("threshold", ["threshold"], reductions.rows_of, at_threshold)
+    routes = [
+        select(["*"], f"imb._at_threshold('{ROWS}', threshold)", where=f"threshold IS NOT NULL OR {is_hard}")
+    ]
+    tops = [Cut(kind, parameter(kind)) for kind in CUT_KINDS if Cut(kind).is_top]
+    reaches = " ".join(f"WHEN {given[cut.kind]} THEN {cut.reach(reductions.TOTAL_WEIGHT)}" for cut in tops)
+    scores = query.add("scores", select(["*"], tally(f"\n    CASE {reaches} END")))
+    for kind in CUT_KINDS[1:]:
+        cut, more = Cut(kind, parameter(kind)), _MERITS if kind == "best" else [kind]
+        yield _cut(kind, more, reductions.tally_of, partial(_flagged, cut))
+        routes.append(select(["*"], f"imb._at_{kind}('{scores}', {passed(*more)})", where=given[kind]))
+    chosen = query.add("at_cut", "\nUNION ALL\n".join(routes))
+
+    predictions = select(
+        ["imb._predictions_ok(label, score, positive)"], "query_table(source)", where=is_hard
+    )
+    checks = [
+        f"WHEN NOT (\n{indented(predictions)}) THEN NULL",
+        f"WHEN imb._cuts_given({passed(*CUT_KINDS)}) > 1\n    THEN error('give one cut, not several')",
+        *refusals({}, CUT_KINDS),
+    ]
+    source = f"{SEGMENTS} LEFT JOIN {chosen} USING (segment)"
+    body = after_reading(
+        query.text(select(["*"], source, where=guarded(checks, "true"))),
+        score=f"\n    CASE WHEN NOT {is_hard} THEN imb._score(score) END",
+        other=f"\n    CASE WHEN {is_hard} THEN imb._is_positive(score, positive) END",
+    )
+    comment = "The confusion counts at whichever cut is given. Without any, score holds hard predictions."
+    yield macro("_at_cut", [*INPUT, *OPTIONAL, *CUT_KINDS, *_MERITS], {}, body, comment, table=True)
+
+
+def _flagged(cut: Cut, t: Tally) -> Flagged:
+    if cut.kind == "best":
+        return cuts.at_best(t, *map(Sql, _MERITS))
+    return cuts.at_top(t, cut) if cut.is_top else cuts.under_limit(t, cut)
+
+
+def _cut(
+    kind: str, parameters: Sequence[str], statistics: Callable[..., Masses], flag: Callable[..., Flagged]
+) -> str:
+    def outputs(masses: Masses) -> Mapping[str, Value]:
+        flagged = flag(masses)
+        counts = {f"{cell}_at_cut": value for cell, value in zip(CELLS, flagged.counts.cells, strict=True)}
+        return counts | {"score_at_cut": flagged.threshold}
+
+    query, found = reduced("query_table(step)", statistics, outputs)
+    columns = ["segment", *(f"{cell}_at_cut AS {cell}" for cell in CELLS)]
+    body = query.text(select([*columns, "CAST(score_at_cut AS DOUBLE) AS cut_score"], found))
+    comment = f"The confusion counts at a cut by {kind}."
+    return macro(f"_at_{kind}", ["step", *parameters], {}, body, comment, table=True)
 
 
 def _metric(metric: Metric) -> str:
     request, optional = request_of(metric), metric.parameters | dict(OPTIONAL)
-    read = {} if metric.reads_scores else {"score": "0"}
     checks, query, hint = refusals(metric.parameters), Query(["segment"]), ""
     if metric.reads == "confusion":
-        tally = reductions.tally_of(new_plan())
+        t = reductions.tally_of(new_plan())
         each = Confusion(
-            tally.pos_above,
-            tally.neg_above,
+            t.pos_above,
+            t.neg_above,
             Sql("imb._rest(all_pos, pos_above)"),
             Sql("imb._rest(all_neg, neg_above)"),
         )
-        merits = [f"\n    {merit(request, counts)}" for counts in (each, cuts.at_nothing(tally))]
+        merits = [f"\n    {merit(request, counts)}" for counts in (each, cuts.at_nothing(t))]
         if metric.better is None:
             checks.append(f"WHEN best THEN error('{metric.name} has no best threshold')")
-        source = call("_at_cut", passed(*CUT_KINDS), *merits)
+        source = f"imb._at_cut({passed(*INPUT, *OPTIONAL, *CUT_KINDS)}, {', '.join(merits)})"
         columns = [f"{request.apply(_CONFUSION)} AS estimate", "cut_score AS threshold"]
+        body = by_segment(columns, source, checks)
         optional, hint = dict(_CUTS) | optional, " Give one cut. Without any, score holds hard predictions."
     else:
-        statistics = {"row": call("_rows", **read), "tally": call("_tally", "NULL")}.get(
-            metric.reads, call("_positive_cells")
-        )
+        cells = f"imb._positive_cells('{MARKED}', '{ROWS}', '{SEGMENTS}')"
+        statistics = {"row": ROWS, "tally": tally()}.get(metric.reads, cells)
         of = reductions.rows_of if metric.reads == "row" else reductions.tally_of
         _, found = reduced(
             statistics, of, lambda each: {"estimate": measure([request], each)[0].estimate}, query
         )
-        source, columns = f"{call('_checked', **read)} LEFT JOIN {found} USING (segment)", ["estimate"]
-    body = query.text(by_segment(columns, source, checks))
-    required = [name for name in INPUT[:3] if name not in read]
+        body = query.text(by_segment(["estimate"], f"{SEGMENTS} LEFT JOIN {found} USING (segment)", checks))
+        body = after_reading(body) if metric.reads_scores else after_reading(body, score="0")
+    required = INPUT[: 2 + metric.reads_scores]
     return macro(metric.name, required, optional, body, metric.summary + hint, table=True)
 
 
@@ -235,15 +213,15 @@ def _evaluate() -> str:
 
         return of
 
-    query, sums = reduced(call("_rows"), reductions.rows_of, outputs(False))
+    query, sums = reduced(ROWS, reductions.rows_of, outputs(False))
     top = Cut("fraction", TOP_FRACTION).reach(reductions.TOTAL_WEIGHT)
-    _, ranks = reduced(call("_tally", str(top)), reductions.tally_of, outputs(True), query)
+    _, ranks = reduced(tally(top), reductions.tally_of, outputs(True), query)
     listed = ",\n".join(
         f"    {{name: {literal(name)}, found: {rows[name][0]}, "
         f"cut: CAST({rows[name][1]} AS DOUBLE), shown: {rows[name][2]}}}"
         for name in (*FOR_SCORES, *DECISIONS)
     )
-    source = f"{call('_checked')}\nLEFT JOIN {sums} USING (segment)\nLEFT JOIN {ranks} USING (segment)"
+    source = f"{SEGMENTS}\nLEFT JOIN {sums} USING (segment)\nLEFT JOIN {ranks} USING (segment)"
     wide = query.add("wide", select(["segment_keys", *COUNTS, f"[\n{listed}\n] AS results"], source))
     long = query.add(
         "long", select(["*", "unnest(results) AS result", "generate_subscripts(results, 1) AS place"], wide)
@@ -254,4 +232,6 @@ def _evaluate() -> str:
     comment = (
         "The default metrics for rare positives, one row for each segment and metric. A threshold adds more."
     )
-    return macro("evaluate", INPUT[:3], {"threshold": None} | dict(OPTIONAL), body, comment, table=True)
+    return macro(
+        "evaluate", INPUT, {"threshold": None} | dict(OPTIONAL), after_reading(body), comment, table=True
+    )
