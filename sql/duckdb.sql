@@ -586,7 +586,8 @@ CREATE OR REPLACE MACRO imb._marked(source, label, score, other, weight, "by", l
             score AS value,
             other AS other_value,
             imb._mass(weight) AS mass,
-            typeof("by") = typeof({}) AND typeof(weight) = typeof(NULL) AS is_plain
+            typeof("by") != typeof({}) AS has_segments,
+            typeof(weight) != typeof(NULL) AS has_weights
         FROM query_table(source), query_table(labels_step)
     )
     SELECT
@@ -669,7 +670,7 @@ CREATE OR REPLACE MACRO imb._positive_cells(marked_step, rows_step, segments_ste
     WITH imb_chosen AS NOT MATERIALIZED (
         SELECT *
         FROM query_table(marked_step)
-        WHERE is_plain AND usable
+        WHERE usable AND NOT has_segments AND NOT has_weights
     ),
     imb_scored AS NOT MATERIALIZED (
         SELECT is_positive, value AS value
@@ -701,14 +702,54 @@ CREATE OR REPLACE MACRO imb._positive_cells(marked_step, rows_step, segments_ste
             CAST(positives AS DOUBLE) AS all_pos,
             CAST(n - positives AS DOUBLE) AS all_neg
         FROM imb_hits
+    ),
+    imb_chosen_2 AS NOT MATERIALIZED (
+        SELECT *
+        FROM query_table(rows_step)
+        WHERE has_segments AND NOT has_weights
+    ),
+    imb_scored_2 AS NOT MATERIALIZED (
+        SELECT segment, is_positive, value AS value
+        FROM imb_chosen_2
+    ),
+    imb_ranked_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            rank() OVER (PARTITION BY segment ORDER BY value DESC) AS first_rank,
+            cume_dist() OVER (PARTITION BY segment ORDER BY value DESC) AS last_share
+        FROM imb_scored_2
+    ),
+    imb_hits_2 AS NOT MATERIALIZED (
+        SELECT
+            *,
+            rank() OVER (PARTITION BY segment ORDER BY value DESC) AS first_pos,
+            round(cume_dist() OVER (PARTITION BY segment ORDER BY value DESC) * positives) AS pos_above,
+            round(last_share * n) AS last_rank
+        FROM imb_ranked_2 JOIN query_table(segments_step) USING (segment)
+        WHERE is_positive
+    ),
+    imb_tally_2 AS NOT MATERIALIZED (
+        SELECT
+            segment,
+            value,
+            CAST(1 AS DOUBLE) AS pos,
+            (last_rank - first_rank) - (pos_above - first_pos) AS neg,
+            pos_above,
+            last_rank - pos_above AS neg_above,
+            CAST(positives AS DOUBLE) AS all_pos,
+            CAST(n - positives AS DOUBLE) AS all_neg
+        FROM imb_hits_2
     )
     SELECT 1 AS segment, value, pos, neg, pos_above, neg_above, all_pos, all_neg
     FROM imb_tally
     UNION ALL
+    SELECT segment, value, pos, neg, pos_above, neg_above, all_pos, all_neg
+    FROM imb_tally_2
+    UNION ALL
     SELECT *
-    FROM imb._tally(rows_step, segments_step, row_filter := NOT is_plain);
+    FROM imb._tally(rows_step, segments_step, row_filter := has_weights);
 COMMENT ON MACRO TABLE imb._positive_cells IS
-    'The tally''s cells that hold positives: from ranks if there are no weights or segments.';
+    'The tally''s cells that hold positives: from ranks if there are no weights.';
 
 CREATE OR REPLACE MACRO imb._rest(whole, part) AS
     CASE WHEN whole - part > whole * 1e-12 THEN whole - part ELSE 0.0 END;
@@ -2139,16 +2180,20 @@ CREATE OR REPLACE MACRO imb.r2(source, label, prediction, weight := NULL, "by" :
         SELECT r.*, t.* EXCLUDE (segment_keys)
         FROM imb_used r JOIN imb_reduced t ON r.segment_keys IS NOT DISTINCT FROM t.segment_keys
     ),
+    imb_step AS NOT MATERIALIZED (
+        SELECT *, actual - least(greatest(actual_total / all_mass, least_actual), most_actual) AS deviation
+        FROM imb_beside
+    ),
     imb_reduced_2 AS NOT MATERIALIZED (
         SELECT
             segment_keys,
-            sum(used * coalesce(actual - least(greatest(actual_total / all_mass, least_actual), most_actual), CAST('inf' AS DOUBLE))) AS deviation_sum,
+            sum(used * coalesce(deviation, CAST('inf' AS DOUBLE))) AS deviation_sum,
             sum(used) AS total_mass,
             sum(used * coalesce((predicted - actual) * (predicted - actual), CAST('inf' AS DOUBLE))) AS squared_error_sum,
-            sum(used * coalesce((actual - least(greatest(actual_total / all_mass, least_actual), most_actual)) * (actual - least(greatest(actual_total / all_mass, least_actual), most_actual)), CAST('inf' AS DOUBLE))) AS squared_deviation_sum,
+            sum(used * coalesce(deviation * deviation, CAST('inf' AS DOUBLE))) AS squared_deviation_sum,
             sum(CAST(usable AS INTEGER)) AS used_rows,
             sum(CAST(NOT usable AS INTEGER)) AS unused_rows
-        FROM imb_beside
+        FROM imb_step
         GROUP BY segment_keys
     ),
     imb_found AS NOT MATERIALIZED (
@@ -3475,11 +3520,12 @@ COMMENT ON MACRO TABLE imb.ranking_roc_auc IS
 -- Multiclass and multilabel.
 
 CREATE OR REPLACE MACRO imb._class_key(name) AS
-    nullif(nullif(CASE
-        WHEN name IN ('-0', '-0.0') THEN '0'
-        WHEN contains(name, '.0') THEN regexp_replace(lower(imb._trimmed(name)), '^(-?\d+)\.0$', '\1')
-        ELSE lower(imb._trimmed(name))
-    END, ''), 'nan');
+    invoke(lambda imb_text: CASE
+        WHEN imb_text IN ('', 'nan') THEN NULL
+        WHEN imb_text IN ('-0', '-0.0') THEN '0'
+        WHEN ends_with(imb_text, '.0') THEN regexp_replace(imb_text, '^(-?\d+)\.0$', '\1')
+        ELSE imb_text
+    END, lower(imb._trimmed(name)));
 COMMENT ON MACRO imb._class_key IS
     'One spelling for each class, whatever its case or padding. NULL where it is missing.';
 
@@ -3488,8 +3534,13 @@ CREATE OR REPLACE MACRO imb._class_keys(names) AS
 COMMENT ON MACRO imb._class_keys IS
     'The set of classes in a list of names.';
 
+CREATE OR REPLACE MACRO imb._has_columns(given) AS
+    split_part(typeof(given), '(', 1) IN ('STRUCT', 'MAP');
+COMMENT ON MACRO imb._has_columns IS
+    'Whether the type is a struct or a map, with a number for each class.';
+
 CREATE OR REPLACE MACRO imb._by_class(given) AS
-    CASE WHEN regexp_matches(typeof(given), '^(STRUCT|MAP)') THEN TRY_CAST(given AS MAP(VARCHAR, DOUBLE)) END;
+    CASE WHEN imb._has_columns(given) THEN TRY_CAST(given AS MAP(VARCHAR, DOUBLE)) END;
 COMMENT ON MACRO imb._by_class IS
     'A struct or map of numbers by class, as a map. NULL for any other type.';
 
@@ -3503,44 +3554,55 @@ CREATE OR REPLACE MACRO imb._is_complete(numbers) AS
 COMMENT ON MACRO imb._is_complete IS
     'Whether a list has neither NULL nor NaN.';
 
-CREATE OR REPLACE MACRO imb._members(given, threshold, multilabel) AS
+CREATE OR REPLACE MACRO imb._listed(given, multilabel) AS
     CASE
-        WHEN regexp_matches(typeof(given), '^(STRUCT|MAP)') THEN list_transform(
-            [{names: map_keys(imb._by_class(given)), numbers: map_values(imb._by_class(given))}], lambda imb_map: CASE
-                WHEN NOT imb._is_complete(imb_map.numbers) THEN NULL
-                WHEN NOT multilabel THEN list_transform([list_max(imb_map.numbers)], lambda imb_top:
-                    list_where(imb_map.names, list_transform(imb_map.numbers, lambda imb_p: imb_p = imb_top)))[1]
-                ELSE list_where(imb_map.names, list_transform(imb_map.numbers, lambda imb_p: CASE
-                    WHEN threshold IS NULL AND imb_p NOT IN (0, 1, -1)
-                        THEN error('indicator columns hold 0 and 1; scores need a threshold')
-                    WHEN contains(typeof(given), ' FLOAT') THEN imb_p >= CAST(CAST(threshold AS DOUBLE) AS FLOAT)
-                    ELSE imb_p >= coalesce(threshold, 1)
-                END))
-            END)[1]
-        WHEN threshold IS NOT NULL THEN error('a threshold needs scores, as {class: column}')
+        WHEN imb._has_columns(given) THEN NULL
         WHEN multilabel != ends_with(typeof(given), ']')
             THEN error('multilabel takes lists of classes, multiclass takes one class, and both take {class: column}')
         WHEN multilabel THEN TRY_CAST(given AS VARCHAR[])
         WHEN given IS NOT NULL THEN [CAST(given AS VARCHAR)]
     END;
+COMMENT ON MACRO imb._listed IS
+    'A class, or a list of classes, as a list of names.';
+
+CREATE OR REPLACE MACRO imb._members(given, threshold, multilabel) AS
+    CASE
+        WHEN imb._has_columns(given) THEN invoke(lambda imb_map: invoke(lambda imb_names, imb_numbers, imb_top: CASE
+                WHEN NOT imb._is_complete(imb_numbers) THEN NULL
+                ELSE list_where(imb_names, list_transform(imb_numbers, lambda imb_p: CASE
+                    WHEN NOT multilabel THEN imb_p = imb_top
+                    WHEN threshold IS NULL AND imb_p NOT IN (0, 1, -1)
+                        THEN error('indicator columns hold 0 and 1; scores need a threshold')
+                    WHEN contains(typeof(given), ' FLOAT') THEN imb_p >= CAST(CAST(threshold AS DOUBLE) AS FLOAT)
+                    ELSE imb_p >= coalesce(threshold, 1)
+                END))
+            END, map_keys(imb_map), map_values(imb_map), list_max(map_values(imb_map))), imb._by_class(given))
+        WHEN threshold IS NOT NULL THEN error('a threshold needs scores, as {class: column}')
+        ELSE imb._listed(given, multilabel)
+    END;
 COMMENT ON MACRO imb._members IS
     'The names of the classes that a row has, or is given. NULL where a value is missing.';
 
 CREATE OR REPLACE MACRO imb._classes(source, label, prediction, multilabel) AS TABLE
-    WITH imb_seen AS (
-        SELECT DISTINCT
-            coalesce(map_keys(imb._by_class(label)), imb._members(label, NULL, multilabel)) AS labelled,
-            coalesce(map_keys(imb._by_class(prediction)), imb._members(prediction, NULL, multilabel)) AS predicted,
-            CASE
-                WHEN imb._by_class(prediction) IS NOT NULL THEN 2 WHEN imb._by_class(label) IS NOT NULL THEN 1
-            END AS bound_side
+    WITH imb_given AS NOT MATERIALIZED (
+        SELECT DISTINCT map_keys(imb._by_class(label)) AS label_columns,
+            map_keys(imb._by_class(prediction)) AS prediction_columns,
+            CASE WHEN NOT imb._has_columns(label) THEN label END AS truth,
+            CASE WHEN NOT imb._has_columns(prediction) THEN prediction END AS said
         FROM query_table(source)
+    ),
+    imb_seen AS (
+        SELECT coalesce(label_columns, imb._listed(truth, multilabel)) AS labelled,
+            coalesce(prediction_columns, imb._listed(said, multilabel)) AS predicted,
+            CASE WHEN prediction_columns IS NOT NULL THEN 2 WHEN label_columns IS NOT NULL THEN 1 END AS bound_side
+        FROM imb_given
     ),
     imb_names AS (
         SELECT unnest(labelled) AS spelled, 1 AS side, bound_side FROM imb_seen
         UNION ALL SELECT unnest(predicted), 2, bound_side FROM imb_seen
     )
-    SELECT imb._class_key(spelled) AS class_key, first(imb._trimmed(spelled) ORDER BY side, spelled) AS class_name
+    SELECT imb._class_key(spelled) AS class_key, first(imb._trimmed(spelled) ORDER BY side, spelled) AS class_name,
+        list(DISTINCT spelled) AS spellings
     FROM imb_names
     GROUP BY class_key
     HAVING class_key IS NOT NULL AND CASE
@@ -3551,17 +3613,25 @@ COMMENT ON MACRO TABLE imb._classes IS
     'The classes that occur or have columns.';
 
 CREATE OR REPLACE MACRO imb._class_counts(source, label, prediction, threshold, weight, "by", multilabel, average) AS TABLE
-    WITH imb_patterns AS MATERIALIZED (
+    WITH imb_read AS NOT MATERIALIZED (
+        SELECT "by" AS segment_keys, label AS truth, prediction AS said, imb._mass(weight) AS row_mass
+        FROM query_table(source)
+    ),
+    imb_alike AS NOT MATERIALIZED (
+        -- Only the distinct pairs are read as text. Scores hardly repeat, so they are not grouped.
+        SELECT segment_keys, truth, said, sum(row_mass) AS alike_mass, count(*) AS alike_count
+        FROM imb_read WHERE NOT imb._has_columns(said) GROUP BY segment_keys, truth, said, row_mass IS NULL
+        UNION ALL SELECT *, 1 FROM imb_read WHERE imb._has_columns(said)
+    ),
+    imb_patterns AS MATERIALIZED (
         SELECT segment_keys, imb._class_keys(labelled) AS truths, imb._class_keys(predicted) AS flags, mass, row_count,
             coalesce(mass >= 0 AND len(truths) >= CAST(NOT multilabel AS INTEGER)
                 AND len(flags) >= CAST(NOT multilabel AS INTEGER), false) AS usable
         FROM (
-            SELECT segment_keys, labelled, predicted, sum(row_mass) AS mass, count(*) AS row_count
-            FROM (
-                SELECT "by" AS segment_keys, imb._members(label, NULL, multilabel) AS labelled,
-                    imb._members(prediction, threshold, multilabel) AS predicted, imb._mass(weight) AS row_mass
-                FROM query_table(source))
-            GROUP BY segment_keys, labelled, predicted, row_mass IS NULL)
+            SELECT segment_keys, imb._members(truth, NULL, multilabel) AS labelled,
+                imb._members(said, threshold, multilabel) AS predicted, sum(alike_mass) AS mass, sum(alike_count) AS row_count
+            FROM imb_alike
+            GROUP BY segment_keys, labelled, predicted, alike_mass IS NULL)
     ),
     imb_segments AS (
         SELECT segment_keys,
@@ -3570,7 +3640,7 @@ CREATE OR REPLACE MACRO imb._class_counts(source, label, prediction, threshold, 
             coalesce(sum(mass) FILTER (usable), 0) AS total_weight
         FROM imb_patterns GROUP BY segment_keys
     ),
-    imb_known AS MATERIALIZED (FROM imb._classes(source, label, prediction, multilabel)),
+    imb_known AS MATERIALIZED (FROM imb._classes('imb_alike', truth, said, multilabel)),
     imb_used AS (
         -- Classes that tie for the highest score share their row.
         SELECT *, list_intersect(truths, flags) AS hits, CASE WHEN multilabel THEN mass ELSE mass / len(flags) END AS part
@@ -3622,17 +3692,23 @@ CREATE OR REPLACE MACRO imb._class_pairs(source, label, score, weight, "by", mul
             imb._class_keys(imb._members(label, NULL, multilabel)) AS truths
         FROM query_table(source)
     ),
-    imb_long AS (
-        SELECT *, unnest(map_keys(by_class)) AS spelled, unnest(map_values(by_class)) AS class_score,
-            generate_subscripts(map_keys(by_class), 1) AS class_place,
-            coalesce(mass >= 0 AND len(truths) >= CAST(NOT multilabel AS INTEGER)
-                AND imb._is_complete(map_values(by_class)), false) AS usable
+    imb_checked AS (
+        SELECT *, coalesce(mass >= 0 AND len(truths) >= CAST(NOT multilabel AS INTEGER)
+            AND imb._is_complete(map_values(by_class)), false) AS usable
         FROM imb_read
+    ),
+    imb_long AS (
+        SELECT segment_keys, mass, truths, usable, unnest(map_keys(by_class)) AS spelled,
+            unnest(map_values(by_class)) AS class_score, generate_subscripts(map_keys(by_class), 1) AS class_place
+        FROM imb_checked
+    ),
+    imb_known AS (
+        SELECT class_key, unnest(spellings) AS spelled FROM imb._classes(source, label, score, multilabel)
     )
     SELECT {segment_keys: segment_keys, class: CASE WHEN average IS DISTINCT FROM 'micro' THEN spelled END} AS pair,
         list_contains(truths, class_key) AS is_member, class_score, CASE WHEN usable THEN mass END AS pair_mass,
         usable, average IS DISTINCT FROM 'micro' OR class_place = 1 AS counts_row
-    FROM imb_long JOIN imb._classes(source, label, score, multilabel) ON class_key = imb._class_key(spelled);
+    FROM imb_long JOIN imb_known USING (spelled);
 COMMENT ON MACRO TABLE imb._class_pairs IS
     'A row for each pair of a row and a class, as a table of two classes.';
 
@@ -3934,10 +4010,7 @@ COMMENT ON MACRO TABLE imb.multiclass_jaccard IS
 
 CREATE OR REPLACE MACRO imb.multiclass_roc_auc(source, label, score, max_fpr := 1.0, raw := false,
         average := NULL, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_pairs AS NOT MATERIALIZED (
-        SELECT *
-        FROM imb._class_pairs(source, label, score, weight, "by", false, average)
-    ),
+    WITH imb_pairs AS MATERIALIZED (FROM imb._class_pairs(source, label, score, weight, "by", false, average)),
     imb_sums AS NOT MATERIALIZED (
         SELECT *
         FROM imb._class_supports('imb_pairs', average)
@@ -3990,10 +4063,7 @@ COMMENT ON MACRO TABLE imb.multiclass_roc_auc IS
 
 CREATE OR REPLACE MACRO imb.multiclass_average_precision(source, label, score, average := NULL,
         weight := NULL, "by" := {}) AS TABLE
-    WITH imb_pairs AS NOT MATERIALIZED (
-        SELECT *
-        FROM imb._class_pairs(source, label, score, weight, "by", false, average)
-    ),
+    WITH imb_pairs AS MATERIALIZED (FROM imb._class_pairs(source, label, score, weight, "by", false, average)),
     imb_sums AS NOT MATERIALIZED (
         SELECT *
         FROM imb._class_supports('imb_pairs', average)
@@ -4595,10 +4665,7 @@ COMMENT ON MACRO TABLE imb.multilabel_jaccard IS
 
 CREATE OR REPLACE MACRO imb.multilabel_roc_auc(source, label, score, max_fpr := 1.0, raw := false,
         average := NULL, weight := NULL, "by" := {}) AS TABLE
-    WITH imb_pairs AS NOT MATERIALIZED (
-        SELECT *
-        FROM imb._class_pairs(source, label, score, weight, "by", true, average)
-    ),
+    WITH imb_pairs AS MATERIALIZED (FROM imb._class_pairs(source, label, score, weight, "by", true, average)),
     imb_sums AS NOT MATERIALIZED (
         SELECT *
         FROM imb._class_supports('imb_pairs', average)
@@ -4651,10 +4718,7 @@ COMMENT ON MACRO TABLE imb.multilabel_roc_auc IS
 
 CREATE OR REPLACE MACRO imb.multilabel_average_precision(source, label, score, average := NULL,
         weight := NULL, "by" := {}) AS TABLE
-    WITH imb_pairs AS NOT MATERIALIZED (
-        SELECT *
-        FROM imb._class_pairs(source, label, score, weight, "by", true, average)
-    ),
+    WITH imb_pairs AS MATERIALIZED (FROM imb._class_pairs(source, label, score, weight, "by", true, average)),
     imb_sums AS NOT MATERIALIZED (
         SELECT *
         FROM imb._class_supports('imb_pairs', average)

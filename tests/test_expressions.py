@@ -62,3 +62,22 @@ def test_mistakes_are_refused():
         FRAME.select(imb.roc_auc("y", pl.col("score").cast(pl.String)))
     with pytest.raises(pl.exceptions.InvalidOperationError, match="need a cut"):
         FRAME.select(imb.recall("y", "score"))
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda f, e: f.select(e).collect(),
+        lambda f, e: f.group_by(pl.col("day") * 0).agg(e).collect(),
+        lambda f, e: f.select(e.over(pl.col("day") * 0)).collect(),
+        lambda f, e: f.rolling("day", period="99i").agg(e).collect(),
+    ],
+)
+def test_labels_that_are_text_computed_or_constant(run):
+    text = pl.when(pl.col("y") == 1).then(pl.lit(" Yes")).otherwise(pl.lit("no"))
+    for metric, expected in (
+        (imb.roc_auc(text, "score"), roc_auc_score(FRAME["y"], FRAME["score"])),
+        (imb.precision(text, pl.lit("yes")), FRAME["y"].mean()),
+        (imb.precision("y", pl.lit(1)), FRAME["y"].mean()),
+    ):
+        assert run(FRAME.lazy(), metric)[-1, -1] == close(expected)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.sql.query import Query, named, new_plan, select
 from polars_imb.generate.aggregate_macros import request_of
-from polars_imb.generate.macro import macro, macro_name, refusals
+from polars_imb.generate.macro import macro, macro_name, preceded, refusals
 from polars_imb.generate.mean_macros import SEGMENTED, finished, mean_over
 from polars_imb.metrics.algebra import Value, where
 from polars_imb.metrics.averages import averaged, of_class_counts, over_samples
@@ -63,9 +63,7 @@ def _of_counts(metric: Metric, checks: list[str]) -> str:
 
 def _of_curves(metric: Metric, checks: list[str]) -> str:
     query, plan, multilabel = Query(), new_plan(), literal(metric.task == "multilabel")
-    pairs = query.add(
-        "pairs", select(["*"], f'imb._class_pairs(source, label, score, weight, "by", {multilabel}, average)')
-    )
+    pairs, read = "imb_pairs", f'imb._class_pairs(source, label, score, weight, "by", {multilabel}, average)'
     parameters = "".join(f"{name} := {name}, " for name in metric.parameters)
     curves = f"imb.{metric.name}('{pairs}', is_member, class_score, {parameters}"
     curves += "weight := pair_mass, by := {pair: pair})"
@@ -76,14 +74,9 @@ def _of_curves(metric: Metric, checks: list[str]) -> str:
     mean = averaged(
         replace(request_of(metric), average="weighted"), plan, Sql("curve"), Sql("share"), Sql("actual") > 0
     )
-    return _by_class(
-        metric,
-        query,
-        source,
-        plan,
-        where(_UNPOOLED, mean, plan.reduce("only_curve", "max", Sql("curve"))),
-        checks,
-    )
+    estimate = where(_UNPOOLED, mean, plan.reduce("only_curve", "max", Sql("curve")))
+    body = _by_class(metric, query, source, plan, estimate, checks)
+    return preceded([f"{pairs} AS MATERIALIZED (FROM {read})"], body)
 
 
 def _by_class(

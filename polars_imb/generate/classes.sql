@@ -1,9 +1,10 @@
 CREATE OR REPLACE MACRO imb._class_key(name) AS
-    nullif(nullif(CASE
-        WHEN name IN ('-0', '-0.0') THEN '0'
-        WHEN contains(name, '.0') THEN regexp_replace(lower(imb._trimmed(name)), '$whole_float', '\1')
-        ELSE lower(imb._trimmed(name))
-    END, ''), 'nan');
+    invoke(lambda imb_text: CASE
+        WHEN imb_text IN ('', 'nan') THEN NULL
+        WHEN imb_text IN ('-0', '-0.0') THEN '0'
+        WHEN ends_with(imb_text, '.0') THEN regexp_replace(imb_text, '$whole_float', '\1')
+        ELSE imb_text
+    END, lower(imb._trimmed(name)));
 COMMENT ON MACRO imb._class_key IS
     'One spelling for each class, whatever its case or padding. NULL where it is missing.';
 
@@ -12,8 +13,13 @@ CREATE OR REPLACE MACRO imb._class_keys(names) AS
 COMMENT ON MACRO imb._class_keys IS
     'The set of classes in a list of names.';
 
+CREATE OR REPLACE MACRO imb._has_columns(given) AS
+    split_part(typeof(given), '(', 1) IN ('STRUCT', 'MAP');
+COMMENT ON MACRO imb._has_columns IS
+    'Whether the type is a struct or a map, with a number for each class.';
+
 CREATE OR REPLACE MACRO imb._by_class(given) AS
-    CASE WHEN regexp_matches(typeof(given), '^(STRUCT|MAP)') THEN TRY_CAST(given AS MAP(VARCHAR, DOUBLE)) END;
+    CASE WHEN imb._has_columns(given) THEN TRY_CAST(given AS MAP(VARCHAR, DOUBLE)) END;
 COMMENT ON MACRO imb._by_class IS
     'A struct or map of numbers by class, as a map. NULL for any other type.';
 
@@ -27,44 +33,55 @@ CREATE OR REPLACE MACRO imb._is_complete(numbers) AS
 COMMENT ON MACRO imb._is_complete IS
     'Whether a list has neither NULL nor NaN.';
 
-CREATE OR REPLACE MACRO imb._members(given, threshold, multilabel) AS
+CREATE OR REPLACE MACRO imb._listed(given, multilabel) AS
     CASE
-        WHEN regexp_matches(typeof(given), '^(STRUCT|MAP)') THEN list_transform(
-            [{names: map_keys(imb._by_class(given)), numbers: map_values(imb._by_class(given))}], lambda imb_map: CASE
-                WHEN NOT imb._is_complete(imb_map.numbers) THEN NULL
-                WHEN NOT multilabel THEN list_transform([list_max(imb_map.numbers)], lambda imb_top:
-                    list_where(imb_map.names, list_transform(imb_map.numbers, lambda imb_p: imb_p = imb_top)))[1]
-                ELSE list_where(imb_map.names, list_transform(imb_map.numbers, lambda imb_p: CASE
-                    WHEN threshold IS NULL AND imb_p NOT IN (0, 1, -1)
-                        THEN error('indicator columns hold 0 and 1; scores need a threshold')
-                    WHEN contains(typeof(given), ' FLOAT') THEN imb_p >= CAST(CAST(threshold AS DOUBLE) AS FLOAT)
-                    ELSE imb_p >= coalesce(threshold, 1)
-                END))
-            END)[1]
-        WHEN threshold IS NOT NULL THEN error('a threshold needs scores, as {class: column}')
+        WHEN imb._has_columns(given) THEN NULL
         WHEN multilabel != ends_with(typeof(given), ']')
             THEN error('multilabel takes lists of classes, multiclass takes one class, and both take {class: column}')
         WHEN multilabel THEN TRY_CAST(given AS VARCHAR[])
         WHEN given IS NOT NULL THEN [CAST(given AS VARCHAR)]
     END;
+COMMENT ON MACRO imb._listed IS
+    'A class, or a list of classes, as a list of names.';
+
+CREATE OR REPLACE MACRO imb._members(given, threshold, multilabel) AS
+    CASE
+        WHEN imb._has_columns(given) THEN invoke(lambda imb_map: invoke(lambda imb_names, imb_numbers, imb_top: CASE
+                WHEN NOT imb._is_complete(imb_numbers) THEN NULL
+                ELSE list_where(imb_names, list_transform(imb_numbers, lambda imb_p: CASE
+                    WHEN NOT multilabel THEN imb_p = imb_top
+                    WHEN threshold IS NULL AND imb_p NOT IN (0, 1, -1)
+                        THEN error('indicator columns hold 0 and 1; scores need a threshold')
+                    WHEN contains(typeof(given), ' FLOAT') THEN imb_p >= CAST(CAST(threshold AS DOUBLE) AS FLOAT)
+                    ELSE imb_p >= coalesce(threshold, 1)
+                END))
+            END, map_keys(imb_map), map_values(imb_map), list_max(map_values(imb_map))), imb._by_class(given))
+        WHEN threshold IS NOT NULL THEN error('a threshold needs scores, as {class: column}')
+        ELSE imb._listed(given, multilabel)
+    END;
 COMMENT ON MACRO imb._members IS
     'The names of the classes that a row has, or is given. NULL where a value is missing.';
 
 CREATE OR REPLACE MACRO imb._classes(source, label, prediction, multilabel) AS TABLE
-    WITH imb_seen AS (
-        SELECT DISTINCT
-            coalesce(map_keys(imb._by_class(label)), imb._members(label, NULL, multilabel)) AS labelled,
-            coalesce(map_keys(imb._by_class(prediction)), imb._members(prediction, NULL, multilabel)) AS predicted,
-            CASE
-                WHEN imb._by_class(prediction) IS NOT NULL THEN 2 WHEN imb._by_class(label) IS NOT NULL THEN 1
-            END AS bound_side
+    WITH imb_given AS NOT MATERIALIZED (
+        SELECT DISTINCT map_keys(imb._by_class(label)) AS label_columns,
+            map_keys(imb._by_class(prediction)) AS prediction_columns,
+            CASE WHEN NOT imb._has_columns(label) THEN label END AS truth,
+            CASE WHEN NOT imb._has_columns(prediction) THEN prediction END AS said
         FROM query_table(source)
+    ),
+    imb_seen AS (
+        SELECT coalesce(label_columns, imb._listed(truth, multilabel)) AS labelled,
+            coalesce(prediction_columns, imb._listed(said, multilabel)) AS predicted,
+            CASE WHEN prediction_columns IS NOT NULL THEN 2 WHEN label_columns IS NOT NULL THEN 1 END AS bound_side
+        FROM imb_given
     ),
     imb_names AS (
         SELECT unnest(labelled) AS spelled, 1 AS side, bound_side FROM imb_seen
         UNION ALL SELECT unnest(predicted), 2, bound_side FROM imb_seen
     )
-    SELECT imb._class_key(spelled) AS class_key, first(imb._trimmed(spelled) ORDER BY side, spelled) AS class_name
+    SELECT imb._class_key(spelled) AS class_key, first(imb._trimmed(spelled) ORDER BY side, spelled) AS class_name,
+        list(DISTINCT spelled) AS spellings
     FROM imb_names
     GROUP BY class_key
     HAVING class_key IS NOT NULL AND CASE
@@ -75,17 +92,25 @@ COMMENT ON MACRO TABLE imb._classes IS
     'The classes that occur or have columns.';
 
 CREATE OR REPLACE MACRO imb._class_counts(source, label, prediction, threshold, weight, "by", multilabel, average) AS TABLE
-    WITH imb_patterns AS MATERIALIZED (
+    WITH imb_read AS NOT MATERIALIZED (
+        SELECT "by" AS segment_keys, label AS truth, prediction AS said, imb._mass(weight) AS row_mass
+        FROM query_table(source)
+    ),
+    imb_alike AS NOT MATERIALIZED (
+        -- Only the distinct pairs are read as text. Scores hardly repeat, so they are not grouped.
+        SELECT segment_keys, truth, said, sum(row_mass) AS alike_mass, count(*) AS alike_count
+        FROM imb_read WHERE NOT imb._has_columns(said) GROUP BY segment_keys, truth, said, row_mass IS NULL
+        UNION ALL SELECT *, 1 FROM imb_read WHERE imb._has_columns(said)
+    ),
+    imb_patterns AS MATERIALIZED (
         SELECT segment_keys, imb._class_keys(labelled) AS truths, imb._class_keys(predicted) AS flags, mass, row_count,
             coalesce(mass >= 0 AND len(truths) >= CAST(NOT multilabel AS INTEGER)
                 AND len(flags) >= CAST(NOT multilabel AS INTEGER), false) AS usable
         FROM (
-            SELECT segment_keys, labelled, predicted, sum(row_mass) AS mass, count(*) AS row_count
-            FROM (
-                SELECT "by" AS segment_keys, imb._members(label, NULL, multilabel) AS labelled,
-                    imb._members(prediction, threshold, multilabel) AS predicted, imb._mass(weight) AS row_mass
-                FROM query_table(source))
-            GROUP BY segment_keys, labelled, predicted, row_mass IS NULL)
+            SELECT segment_keys, imb._members(truth, NULL, multilabel) AS labelled,
+                imb._members(said, threshold, multilabel) AS predicted, sum(alike_mass) AS mass, sum(alike_count) AS row_count
+            FROM imb_alike
+            GROUP BY segment_keys, labelled, predicted, alike_mass IS NULL)
     ),
     imb_segments AS (
         SELECT segment_keys,
@@ -94,7 +119,7 @@ CREATE OR REPLACE MACRO imb._class_counts(source, label, prediction, threshold, 
             coalesce(sum(mass) FILTER (usable), 0) AS total_weight
         FROM imb_patterns GROUP BY segment_keys
     ),
-    imb_known AS MATERIALIZED (FROM imb._classes(source, label, prediction, multilabel)),
+    imb_known AS MATERIALIZED (FROM imb._classes('imb_alike', truth, said, multilabel)),
     imb_used AS (
         -- Classes that tie for the highest score share their row.
         SELECT *, list_intersect(truths, flags) AS hits, CASE WHEN multilabel THEN mass ELSE mass / len(flags) END AS part
@@ -146,17 +171,23 @@ CREATE OR REPLACE MACRO imb._class_pairs(source, label, score, weight, "by", mul
             imb._class_keys(imb._members(label, NULL, multilabel)) AS truths
         FROM query_table(source)
     ),
-    imb_long AS (
-        SELECT *, unnest(map_keys(by_class)) AS spelled, unnest(map_values(by_class)) AS class_score,
-            generate_subscripts(map_keys(by_class), 1) AS class_place,
-            coalesce(mass >= 0 AND len(truths) >= CAST(NOT multilabel AS INTEGER)
-                AND imb._is_complete(map_values(by_class)), false) AS usable
+    imb_checked AS (
+        SELECT *, coalesce(mass >= 0 AND len(truths) >= CAST(NOT multilabel AS INTEGER)
+            AND imb._is_complete(map_values(by_class)), false) AS usable
         FROM imb_read
+    ),
+    imb_long AS (
+        SELECT segment_keys, mass, truths, usable, unnest(map_keys(by_class)) AS spelled,
+            unnest(map_values(by_class)) AS class_score, generate_subscripts(map_keys(by_class), 1) AS class_place
+        FROM imb_checked
+    ),
+    imb_known AS (
+        SELECT class_key, unnest(spellings) AS spelled FROM imb._classes(source, label, score, multilabel)
     )
     SELECT {segment_keys: segment_keys, class: CASE WHEN average IS DISTINCT FROM 'micro' THEN spelled END} AS pair,
         list_contains(truths, class_key) AS is_member, class_score, CASE WHEN usable THEN mass END AS pair_mass,
         usable, average IS DISTINCT FROM 'micro' OR class_place = 1 AS counts_row
-    FROM imb_long JOIN imb._classes(source, label, score, multilabel) ON class_key = imb._class_key(spelled);
+    FROM imb_long JOIN imb_known USING (spelled);
 COMMENT ON MACRO TABLE imb._class_pairs IS
     'A row for each pair of a row and a class, as a table of two classes.';
 

@@ -69,6 +69,12 @@ def guarded(branches: Sequence[str], value: object) -> str:
     return "CASE\n" + indented("\n".join([*branches, f"ELSE {value}"])) + "\nEND" if branches else str(value)
 
 
+def preceded(steps: Sequence[str], query: str) -> str:
+    """Puts steps before the query's own."""
+    rest = ",\n" + query.removeprefix("WITH ") if query.startswith("WITH ") else "\n" + query
+    return "WITH " + ",\n".join(steps) + rest
+
+
 def some_usable(columns: Sequence[str], found: str, checks: Sequence[str] = ()) -> str:
     """Selects from segments with a `total_weight`, or raises an error if none has any."""
     # The join leaves a row to raise the error on, even for an empty table.

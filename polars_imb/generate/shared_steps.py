@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from polars_imb.engines.sql import reductions
 from polars_imb.engines.sql.query import Query, select
-from polars_imb.generate.macro import macro, some_usable
+from polars_imb.generate.macro import macro, preceded, some_usable
 
 MARKED, SEGMENTS, ROWS = "imb_marked", "imb_segments", "imb_rows"
 
@@ -28,8 +28,7 @@ def after_reading(
         f"{SEGMENTS} AS MATERIALIZED (FROM imb._segments('{MARKED}'))",
         f"{ROWS} AS NOT MATERIALIZED (FROM imb._rows('{MARKED}', '{SEGMENTS}'))",
     ]
-    rest = ",\n" + body.removeprefix("WITH ") if body.startswith("WITH ") else "\n" + body
-    return "WITH " + ",\n".join(steps) + rest
+    return preceded(steps, body)
 
 
 def macros() -> Iterator[str]:
@@ -51,7 +50,8 @@ def macros() -> Iterator[str]:
         "score AS value",
         "other AS other_value",
         "imb._mass(weight) AS mass",
-        'typeof("by") = typeof({}) AND typeof(weight) = typeof(NULL) AS is_plain',
+        'typeof("by") != typeof({}) AS has_segments',
+        "typeof(weight) != typeof(NULL) AS has_weights",
     ]
     usable = "is_positive IS NOT NULL AND (value IS NOT NULL OR other_value IS NOT NULL) AND mass IS NOT NULL"
     query = Query()
@@ -78,7 +78,8 @@ def macros() -> Iterator[str]:
     comment = f"The step {SEGMENTS}: their numbers and counts of rows, or an error if no row is usable."
     yield macro("_segments", ["marked_step"], {}, body, comment, table=True)
 
-    source = "query_table(marked_step) r\nJOIN query_table(segments_step) s ON r.segment_keys IS NOT DISTINCT FROM s.segment_keys"
+    source = "query_table(marked_step) r\nJOIN query_table(segments_step) s"
+    source += " ON r.segment_keys IS NOT DISTINCT FROM s.segment_keys"
     body = select(["segment", "r.*"], source, where="usable AND mass > 0")
     yield macro(
         "_rows", ["marked_step", "segments_step"], {}, body, f"The step {ROWS}: the usable rows.", table=True

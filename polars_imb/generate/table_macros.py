@@ -56,14 +56,20 @@ def _tallies() -> Iterator[str]:
         table=True,
     )
 
-    query = Query()
-    rows = query.add("chosen", select(["*"], "query_table(marked_step)", where="is_plain AND usable"))
-    cells = reductions.add_positive_cells(query, rows, "query_table(segments_step)", "value")
-    routes = [
-        select(["1 AS segment", *reductions.TALLY_COLUMNS], cells),
-        select(["*"], "imb._tally(rows_step, segments_step, row_filter := NOT is_plain)"),
-    ]
-    comment = "The tally's cells that hold positives: from ranks if there are no weights or segments."
+    # A window is faster without a partition, so a whole table has a route of its own.
+    query, routes = Query(), []
+    for keys, step, where in (
+        ([], "marked_step", "usable AND NOT has_segments"),
+        (["segment"], "rows_step", "has_segments"),
+    ):
+        query = query.copy(keys)
+        rows = query.add(
+            "chosen", select(["*"], f"query_table({step})", where=f"{where} AND NOT has_weights")
+        )
+        cells = reductions.add_positive_cells(query, rows, "query_table(segments_step)", "value")
+        routes.append(select([*(keys or ["1 AS segment"]), *reductions.TALLY_COLUMNS], cells))
+    routes.append(select(["*"], "imb._tally(rows_step, segments_step, row_filter := has_weights)"))
+    comment = "The tally's cells that hold positives: from ranks if there are no weights."
     steps = ["marked_step", "rows_step", "segments_step"]
     yield macro("_positive_cells", steps, {}, query.text("\nUNION ALL\n".join(routes)), comment, table=True)
 

@@ -67,7 +67,7 @@ def r2(e: Errors) -> Value:
     """One minus the mean squared error over the variance of the actuals."""
     # Clipped, so that rounding cannot give a constant any deviations.
     ends = e.table.beside("least_actual", "min", e.actual), e.table.beside("most_actual", "max", e.actual)
-    deviation = e.actual - clip(e.mean_beside("actual", e.actual), *ends)
+    deviation = e.table.column("deviation", e.actual - clip(e.mean_beside("actual", e.actual), *ends))
     shift = e.mean("deviation", deviation)  # zero, except in a replicate
     return 1 - ratio(mse(e), rest(e.mean("squared_deviation", deviation * deviation), shift * shift))
 

@@ -61,12 +61,7 @@ def estimate(
     worth: Mapping[Price, pl.Expr] = frozendict(),
 ) -> pl.Expr:
     if not request.reads_tally:
-        plan: ListPlan = ColumnPlan()
-        positive, weight = pl.when(usable).then(positive), pl.when(usable).then(1.0 if mass is None else mass)
-        pos, neg = weight * positive.cast(pl.Float64), weight * (~positive).cast(pl.Float64)
-        priced = {price: Worth(pl.when(usable).then(each)) for price, each in worth.items()}
-        rows = Rows(plan, pl.when(usable).then(score), pos, neg, positive, weight, worth=priced)
-        return plan.finished(measure([request], rows)[0].estimate)
+        return _of_sums(request, usable, positive, score, mass, worth)
     by_ranks = request.metric.reads == "positive_cells" and mass is None
     cells = (
         _ranks(usable, positive, score)
@@ -80,6 +75,25 @@ def estimate(
     }
     tally = Tally(plan, *map(field, Tally.__match_args__[1:]), worth=priced)
     return plan.finished(measure([request], tally)[0].estimate, cells)
+
+
+def _of_sums(
+    request: Request,
+    usable: pl.Expr,
+    positive: pl.Expr,
+    score: pl.Expr,
+    mass: pl.Expr | None,
+    worth: Mapping[Price, pl.Expr],
+) -> pl.Expr:
+    columns = [usable.alias("usable"), positive.alias("positive"), score.alias("score")]
+    columns += [] if mass is None else [mass.alias("mass")]
+    plan = ColumnPlan(pl.struct(*columns, *(each.alias(price.column) for price, each in worth.items())))
+    only, positive = pl.when(pl.field("usable")).then, pl.field("positive")
+    weight = only(1.0 if mass is None else pl.field("mass"))
+    pos, neg = weight * positive.cast(pl.Float64), weight * (~positive).cast(pl.Float64)
+    priced = {price: Worth(only(pl.field(price.column))) for price in worth}
+    rows = Rows(plan, only(pl.field("score")), pos, neg, positive, weight, worth=priced)
+    return plan.finished(measure([request], rows)[0].estimate)
 
 
 def _ranks(usable: pl.Expr, positive: pl.Expr, score: pl.Expr) -> pl.Expr:

@@ -192,20 +192,22 @@ def _of_values(
     request: Request, label: pl.Expr, prediction: pl.Expr, weight: Column | None, lists: bool
 ) -> pl.Expr:
     mass, usable, check = weighted(weight, label.is_not_null() & prediction.is_not_null())
-    rows = (
-        pl.struct(truth=label, said=prediction, mass=1.0 if mass is None else mass).filter(usable).implode()
-    )
+    # Only the distinct pairs are read as text.
+    if mass is None:
+        counted = pl.struct(truth=label, said=prediction).alias("pair").value_counts().implode()
+        rows = counted.list.eval(field("pair").struct.with_fields(mass=field("count").cast(pl.Float64)))
+        rows = rows.list.eval(pl.element().filter(field("truth").is_not_null() & field("said").is_not_null()))
+    else:
+        rows = pl.struct(truth=label, said=prediction, mass=mass).filter(usable).implode()
+        rows = rows if lists else _summed(rows, ["truth", "said"], ["mass"])
     truth, said, mass = map(field, ("truth", "said", "mass"))
     if lists:
         truth, said = sets.of_members(truth, class_key), sets.of_members(said, class_key)
         rows = rows.list.eval(pl.struct(mass, actual=truth, flagged=said))
     else:
-        # Only the distinct pairs are read as text.
-        rows = _summed(rows, ["truth", "said"], ["mass"])
-        keyed = pl.struct(
-            mass, actual=pl.concat_list(class_key(truth)), flagged=pl.concat_list(class_key(said))
-        )
-        rows = rows.list.eval(keyed.filter(class_key(truth).is_not_null() & class_key(said).is_not_null()))
+        rows = rows.list.eval(pl.struct(mass, truth=class_key(truth), said=class_key(said)))
+        keyed = pl.struct(mass, actual=pl.concat_list(truth), flagged=pl.concat_list(said))
+        rows = rows.list.eval(keyed.filter(truth.is_not_null() & said.is_not_null()))
     rows = rows.list.eval(
         pl.element().struct.with_fields(hit=sets.intersection(field("actual"), field("flagged")))
     )

@@ -85,11 +85,12 @@ def is_among(column: pl.Expr, words: list[str], word: Callable[[pl.Expr], pl.Exp
     each = pl.element()
 
     def of_any_type(values: pl.Expr) -> pl.Expr:
-        def among(condition: pl.Expr) -> pl.Expr:
-            return values.is_in(values.unique().implode().list.eval(each.filter(condition)))
+        # Each distinct value is read as text once. Outside a list, this is slow on the streaming engine.
+        found = values.implode().list.eval(word(each.first()).is_in(words).over(each))
+        return found.explode(empty_as_null=False)
 
-        return pl.when(~among(word(each).is_null())).then(among(word(each).is_in(words)))
-
+    if not column.meta.root_names() and not column.meta.has_multiple_outputs():  # a constant
+        return word(column).is_in(words)
     if not column.meta.is_column() or word is not labels.word:
         return of_any_type(column)
     # Selectors pick the branch when the query is planned, so numbers are merely compared.

@@ -19,6 +19,9 @@ class ListPlan(Plan):
     def __init__(self) -> None:
         super().__init__(_refer)
 
+    def beside(self, name: str, how: Aggregate, value: Value) -> Value:
+        return getattr(value, how)()  # cheaper than a field that repeats it
+
     def finished(self, estimate: pl.Expr, rows: pl.Expr | None = None) -> pl.Expr:
         """`rows` is the list. Without it, the plan's sums read the frame's own columns."""
         found = pl.struct(polars_value(step, []) for step in self.steps("reduce"))
@@ -32,10 +35,19 @@ class ListPlan(Plan):
 
 
 class ColumnPlan(ListPlan):
-    """For sums of the frame's own columns, where there is no list to name a row's values in."""
+    """For sums of the frame's own columns, which stream. Formulas read `pl.field`s of the struct `rows`.
+
+    An eager query shares no subexpression, but a struct's fields are computed once for each sum.
+    """
+
+    def __init__(self, rows: pl.Expr | None = None) -> None:
+        super().__init__()
+        self._rows = rows
 
     def column(self, name: str, value: Value) -> Value:
         return value
 
-    def beside(self, name: str, how: Aggregate, value: Value) -> Value:
-        return getattr(value, how)()
+    def reduce(self, name: str, how: Aggregate, value: Value) -> Value:
+        if self._rows is not None:
+            value = self._rows.struct.with_fields(term=value).struct.field("term")
+        return super().reduce(name, how, value)

@@ -11,39 +11,47 @@ def expression(name: str, label: Column, score: Column, **options: object) -> pl
     request, plan = request_of("ranking", name, options), ListPlan()
     grade, value = as_number(label).cast(pl.Float64).fill_nan(None), as_number(score)
     value = pl.when(value.cast(pl.Float64).is_not_nan()).then(value)
-    estimate = request.apply(Ranks(plan, *map(field, Ranks.__match_args__[1:])))
+    estimate = request.apply(
+        Ranks(
+            plan,
+            grade=field("grade"),
+            is_judged=field("is_judged"),
+            rank=field("rank"),
+            above=field("above"),
+            tied=field("tied"),
+            # An expression, not a field, so that only the metrics that read it pay for it.
+            ideal_rank=field("grade").rank("ordinal", descending=True).cast(pl.Float64),
+            retrieved=field("retrieved"),
+        )
+    )
     found = plan.finished(estimate, _ranks(grade, value, every_judged=name == "judged"))
     return pl.when(grade.count() > 0).then(found).alias(name)
 
 
 def _ranks(grade: pl.Expr, score: pl.Expr, *, every_judged: bool) -> pl.Expr:
-    # Each step that is not elementwise costs as much as any other, since it runs once for each query.
-    judgment, value, retrieved = field("judgment"), field("score"), field("retrieved")
+    # A step that is not elementwise runs once for each query, so there is one sort and few other steps.
+    items = pl.struct(judgment=grade, score=score).sort_by(score, descending=True, nulls_last=True).implode()
+    judgment, value, rank = field("judgment"), field("score"), field("rank")
+    # Items that were not retrieved tie with none.
     placed = pl.struct(
         judgment,
-        rank=value.rank("ordinal", descending=True),
-        first=value.rank("min", descending=True),
-        last=value.rank("max", descending=True),
+        rank=pl.int_range(1, pl.element().len() + 1),
+        follows_tied=(value == value.shift(1)).fill_null(False),
+        leads_tied=(value == value.shift(-1)).fill_null(False),
         retrieved=value.count(),
     )
     wanted = judgment.is_not_null() if every_judged else judgment > 0
     # The first item stands for a query that has no other to keep.
-    kept = wanted | (field("last") > field("first")) | (field("rank").fill_null(1) == 1)
-    gain = judgment.fill_null(0).clip(0)
+    kept = wanted | field("follows_tied") | field("leads_tied") | (rank == 1)
+    first = pl.when(~field("follows_tied")).then(rank).forward_fill()
+    last = pl.when(~field("leads_tied")).then(rank).backward_fill()
     columns = {
-        "grade": gain,
+        "grade": judgment.fill_null(0).clip(0),
         "is_judged": judgment.is_not_null(),
-        "rank": field("rank").fill_null(retrieved + 1),
-        "above": (field("first") - 1).fill_null(retrieved),
-        "tied": (field("last") - field("first") + 1).fill_null(1),
-        "ideal_rank": gain.rank("ordinal", descending=True),
-        "retrieved": retrieved,
+        "rank": rank,
+        "above": first - 1,
+        "tied": last - first + 1,
+        "retrieved": field("retrieved"),
     }
     ranks = pl.struct(value.cast(pl.Float64).alias(name) for name, value in columns.items())
-    items = (
-        pl.struct(judgment=grade, score=score)
-        .implode()
-        .list.eval(placed)
-        .list.eval(pl.element().filter(kept))
-    )
-    return items.list.eval(ranks).list.eval(pl.element().sort_by(field("rank")))
+    return items.list.eval(placed).list.eval(pl.element().filter(kept)).list.eval(ranks)
