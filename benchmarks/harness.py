@@ -53,9 +53,7 @@ def run(case: Case) -> str:
     if case.tolerance is not None:
         check_equal(found, expected, case.tolerance, case.work)
     ratio = theirs / ours
-    target = (
-        "" if case.target is None else f"{case.target:g}x" + (" **missed**" if ratio < case.target else "")
-    )
+    target = "" if case.target is None else f"{case.target:g}x{verdict(ratio >= case.target)}"
     cells = case.work, milliseconds(ours), case.peer, milliseconds(theirs), faster_by(ratio), target
     return f"| {' | '.join(cells)} |"
 
@@ -65,6 +63,10 @@ def check_equal(found: Sequence[float], expected: Sequence[float], tolerance: fl
     known = ~np.isnan(ours)  # peers differ on what an undefined value is
     assert known.mean() > 0.5, work
     np.testing.assert_allclose(ours[known], theirs[known], rtol=tolerance, err_msg=work)
+
+
+def verdict(is_met: bool) -> str:
+    return "" if is_met else " **missed**"
 
 
 def faster_by(ratio: float) -> str:

@@ -70,9 +70,8 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "engine" in metafunc.fixturenames:
-        marked = [name for mark in metafunc.definition.iter_markers("also_in") for name in mark.args]
         local = metafunc.definition.get_closest_marker("local")
-        more = SERVERS if metafunc.config.getoption("every_engine") and not local else marked
+        more = SERVERS if metafunc.config.getoption("every_engine") and not local else ()
         metafunc.parametrize("engine", ["polars", "duckdb", *more], indirect=True)
 
 

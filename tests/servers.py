@@ -29,6 +29,8 @@ _TYPES = {
 class Postgres:
     """`url` is of a role that can only SELECT."""
 
+    dialect = "postgres"
+
     def __init__(self, port):
         self.url = f"postgresql://reader:{PASSWORD.replace('@', '%40')}@127.0.0.1:{port}/postgres"
         self.admin = psycopg.connect(
@@ -103,6 +105,8 @@ def postgres():
 
 
 class Spark:
+    dialect = "spark"
+
     def __init__(self, session):
         self.session = session
 

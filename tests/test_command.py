@@ -127,3 +127,10 @@ def test_progress_shows_at_a_terminal_only():
     assert (piped.stdout, piped.stderr) == (watched.stdout, b"")
     os.close(screen)
     os.close(terminal)
+
+
+def test_help_loads_no_engine():
+    script = "import sys, polars_imb.command_line as c; c.main(['--help']); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "evaluate" in printed
+    assert not {"polars", "numpy", "duckdb"} & set(printed)

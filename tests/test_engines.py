@@ -3,6 +3,9 @@
 The other tests tie the Polars engine to published values, peers and brute force. These tie the rest to it.
 """
 
+import shlex
+from pathlib import Path
+
 import duckdb
 import numpy as np
 import polars as pl
@@ -11,6 +14,7 @@ import samples
 from polars.testing import assert_frame_equal
 
 import polars_imb as imb
+from polars_imb.command_line import main
 from polars_imb.metrics.registry import BY_TASK
 from polars_imb.metrics.request import averages_of
 
@@ -106,6 +110,8 @@ def server(request):
 
 
 class Duck:
+    dialect = "duckdb"
+
     def __init__(self, connection):
         self.connection = connection
 
@@ -145,9 +151,7 @@ def test_estimates(server, name):
 def test_standalone_queries(server, name):
     frame, options = case(name)
     server.store(frame, f"{name}_rows")
-    found = server.run(
-        imb.to_sql(f"{name}_rows", dialect=type(server).__name__.lower().replace("duck", "duckdb"), **options)
-    )
+    found = server.run(imb.to_sql(f"{name}_rows", dialect=server.dialect, **options))
     assert_alike(found, imb.evaluate(frame, interval=None, **options).select(found.columns))
 
 
@@ -156,7 +160,7 @@ def test_standalone_queries_refuse_bad_labels(server):
     server.store(pl.DataFrame({"y": [0, 1, 2], "score": [0.1, 0.2, 0.3]}), "three_labels")
     sql = imb.to_sql(
         "three_labels",
-        dialect=type(server).__name__.lower().replace("duck", "duckdb"),
+        dialect=server.dialect,
         label="y",
         score="score",
         metrics="brier",
@@ -224,3 +228,24 @@ def test_names_stay_names_and_extreme_numbers_raise_nothing(server):
         interval=None,
     )
     assert_alike(*(imb.evaluate(each, **options) for each in (server.store(frame), frame)))
+
+
+@pytest.mark.parametrize(
+    ("server", "name"), on("duck", "postgres", "spark", names=["preds", "search"]), indirect=["server"]
+)
+def test_worked_examples(server, name, capsys):
+    example = (Path(__file__).parents[1] / f"sql/examples/{server.dialect}_{name}.sql").read_text()
+    command, _, query = example.partition("\n")
+    arguments = shlex.split(command)[2:]
+    assert main(arguments) == 0
+    assert capsys.readouterr().out == query
+    frame = TIED.rename({"g": "country"}) if name == "preds" else search()
+    server.store(frame, name)
+    options = (
+        {"label": "y", "score": "score", "weight": "w", "by": "country"}
+        if name == "preds"
+        else {"task": "ranking"}
+    )
+    metrics = [each.removeprefix("--metric=") for each in arguments if each.startswith("--metric=")]
+    found = server.run(example)
+    assert_alike(found, imb.evaluate(frame, metrics=metrics, interval=None, **options).select(found.columns))

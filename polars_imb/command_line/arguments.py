@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from polars_imb.evaluation.options import described
-from polars_imb.evaluation.study import names
-from polars_imb.metrics.spelling import constant
+lazy from polars_imb.evaluation.study import names
+lazy from polars_imb.metrics.spelling import constant
 
 type Format = Literal["table", "json", "csv", "parquet", "markdown"]
 

@@ -25,9 +25,9 @@ from polars_imb.command_line.arguments import (
 )
 from polars_imb.engines.databases.stored import located
 from polars_imb.evaluation.options import Options, described
-from polars_imb.metrics.registry import Task
 from polars_imb.standalone.to_sql import SqlOptions
 lazy from polars_imb.command_line import demo_data, terminal, writing
+lazy from polars_imb.metrics.registry import Task
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 4, 130
 
@@ -36,6 +36,7 @@ app = App(
     help="Exact, weighted, per-segment model metrics with honest intervals.",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 _EVALUATING, _DECIDING, _TRAINING, _SCHEDULING = (
     Group(name, sort_key=at) for at, name in enumerate(("Evaluate", "Decide", "Train", "Schedule"))

@@ -7,8 +7,7 @@ from pathlib import Path
 import polars_imb as imb
 from polars_imb.errors import InputError
 lazy from polars_imb.jobs import starter
-
-_CODES = frozendict({"pass": 0, "fail": 1, "too little data": 3})
+lazy from polars_imb.presentation import cells
 
 
 def run(job: Path, /, *, as_of: str | None = None, check: bool = False) -> int:
@@ -35,7 +34,7 @@ def run(job: Path, /, *, as_of: str | None = None, check: bool = False) -> int:
     finally:
         log.removeHandler(handler)
     print(result.summary, end="")
-    return _CODES[result.status]
+    return {cells.PASSED: 0, cells.FAILED: 1, cells.TOO_LITTLE: 3}[result.status]
 
 
 def init(source: str, job: Path = Path("job.toml"), /) -> None:

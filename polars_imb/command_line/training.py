@@ -10,8 +10,8 @@ lazy import polars as pl
 import polars_imb as imb
 from polars_imb.command_line.arguments import PRINTED, Output, keywords, shell_options
 from polars_imb.decisions.options import CalibrationOptions
-from polars_imb.engines.sources.scanning import read_whole
 lazy from polars_imb.command_line import writing
+lazy from polars_imb.engines.sources.scanning import read_whole
 
 _Calibration = shell_options(CalibrationOptions)
 _PLAIN = _Calibration()

@@ -6,23 +6,24 @@ from functools import partial
 
 lazy import polars as pl
 
-from polars_imb.decisions import findings
 from polars_imb.decisions.options import AuditOptions
-from polars_imb.engines.labels import WHOLE_FLOAT
-from polars_imb.engines.protocol import Outputs
-from polars_imb.engines.sources.names import typed_keys
-from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.opening import Source, read_source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.errors import InputError, listed
-from polars_imb.evaluation import result
-from polars_imb.evaluation.estimates import Estimates, Evaluator
-from polars_imb.evaluation.evaluate import table_of
 from polars_imb.evaluation.options import Options, taking
-from polars_imb.evaluation.scored import Scored
-from polars_imb.evaluation.study import Study, names
-from polars_imb.evaluation.tasks.binary import BinaryTask
-from polars_imb.metrics.algebra import double, ratio
-from polars_imb.metrics.statistics import Tally
+lazy from polars_imb.decisions import findings
+lazy from polars_imb.engines.labels import WHOLE_FLOAT
+lazy from polars_imb.engines.protocol import Outputs
+lazy from polars_imb.engines.sources.names import typed_keys
+lazy from polars_imb.engines.sources.needs import Need
+lazy from polars_imb.engines.sources.opening import read_source
+lazy from polars_imb.evaluation import result
+lazy from polars_imb.evaluation.estimates import Estimates, Evaluator
+lazy from polars_imb.evaluation.evaluate import table_of
+lazy from polars_imb.evaluation.scored import Scored
+lazy from polars_imb.evaluation.study import Study, names
+lazy from polars_imb.evaluation.tasks.binary import BinaryTask
+lazy from polars_imb.metrics.algebra import ratio
+lazy from polars_imb.metrics.statistics import Tally
 
 _OF_SCORES = ("average_precision", "roc_auc", "observed_expected", "calibration_slope")
 # Strict, since every segment is tested.
@@ -71,12 +72,7 @@ def _ties(table: Scored, model: str) -> pl.DataFrame:
         pairs = t.table.reduce("pairs", "max", t.all_pos * t.all_neg)
         return {"tied": ratio(t.table.reduce("tied_pairs", "sum", t.pos * t.neg), pairs)}
 
-    ends = table.view.reduce_rows(
-        lambda rows, _: {
-            how: rows[0].table.reduce("extreme", how, double(rows[0].score)) for how in ("min", "max")
-        }
-    )
-    found = table.view.reduce_tally(0, outputs, [], positive_cells=False).hstack(ends)
+    found = table.view.reduce_tally(0, outputs, [], positive_cells=False).hstack(table.ends(0))
     return _keyed(table, found.with_columns(model=pl.lit(model)))
 
 

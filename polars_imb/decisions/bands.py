@@ -8,18 +8,18 @@ from numbers import Real
 lazy import polars as pl
 
 from polars_imb.decisions.options import BandOptions, BinOptions
-from polars_imb.decisions.tables import for_each_model
-from polars_imb.engines.protocol import Outputs
-from polars_imb.engines.sources.opening import Source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.options import Options, taking
-from polars_imb.evaluation.scored import Scored
-from polars_imb.evaluation.study import Study
-from polars_imb.intervals.methods import critical
-from polars_imb.metrics.algebra import double
-from polars_imb.metrics.bands import BANDS, RELIABILITY, Band
-from polars_imb.metrics.request import CHOICES, checked_choice, checked_number
-from polars_imb.metrics.statistics import Records
+lazy from polars_imb.decisions.tables import for_each_model
+lazy from polars_imb.engines.protocol import Outputs
+lazy from polars_imb.evaluation.scored import Scored
+lazy from polars_imb.evaluation.study import Study
+lazy from polars_imb.intervals.methods import critical
+lazy from polars_imb.metrics.algebra import double
+lazy from polars_imb.metrics.bands import BANDS, RELIABILITY, Band
+lazy from polars_imb.metrics.request import CHOICES, checked_choice, checked_number
+lazy from polars_imb.metrics.statistics import Records
 
 _COUNTS = ("min_score", "max_score", "n", "positives", "total_weight")
 

@@ -11,13 +11,13 @@ from typing import Any, Literal
 
 lazy import polars as pl
 
-from polars_imb.engines.native.inputs import Column, as_expr
 from polars_imb.errors import InputError
-from polars_imb.metrics.algebra import Value, clip, double, without_nan
-from polars_imb.metrics.calibration import logit, sigmoid
-from polars_imb.metrics.request import checked_number
-from polars_imb.metrics.sql_value import Sql, literal
-from polars_imb.saving import replace_file
+lazy from polars_imb.engines.native.inputs import Column, as_expr
+lazy from polars_imb.metrics.algebra import Value, clip, double, without_nan
+lazy from polars_imb.metrics.calibration import logit, sigmoid
+lazy from polars_imb.metrics.request import checked_number
+lazy from polars_imb.metrics.sql_value import Sql, literal
+lazy from polars_imb.saving import replace_file
 
 FORMAT, VERSION = "polars_imb calibrator", 1
 

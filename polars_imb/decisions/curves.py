@@ -7,26 +7,25 @@ lazy import numpy as np
 lazy import polars as pl
 
 from polars_imb.decisions.options import CurveOptions
-from polars_imb.decisions.tables import for_each_model
-from polars_imb.engines.protocol import Outputs
-from polars_imb.engines.sources.opening import Source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.errors import InputError
-from polars_imb.evaluation.estimators.pooled_cuts import worths
 from polars_imb.evaluation.options import Options, taking
-from polars_imb.evaluation.scored import Scored
-from polars_imb.evaluation.study import Study, names
-from polars_imb.intervals.cells import Cells, cell_replicates
-from polars_imb.intervals.replicates import Lines
-from polars_imb.intervals.resampled import Resampler
-from polars_imb.intervals.settings import Settings, check_count
-from polars_imb.metrics import cuts
-from polars_imb.metrics.algebra import double
-from polars_imb.metrics.arrays import Floats, tally_of
-from polars_imb.metrics.curves import CURVES, FROM_NOTHING, is_kept
-from polars_imb.metrics.registry import METRICS
-from polars_imb.metrics.request import Request, checked_choice, make_request
-from polars_imb.metrics.spelling import parse
-from polars_imb.metrics.statistics import Tally
+lazy from polars_imb.decisions.tables import for_each_model
+lazy from polars_imb.engines.protocol import Outputs
+lazy from polars_imb.evaluation.scored import Scored
+lazy from polars_imb.evaluation.study import Study, names
+lazy from polars_imb.intervals.cells import Cells, cell_replicates
+lazy from polars_imb.intervals.replicates import Lines
+lazy from polars_imb.intervals.resampled import Resampler
+lazy from polars_imb.intervals.settings import Settings, check_count
+lazy from polars_imb.metrics import cuts
+lazy from polars_imb.metrics.algebra import double
+lazy from polars_imb.metrics.arrays import Floats, tally_of
+lazy from polars_imb.metrics.curves import CURVES, FROM_NOTHING, is_kept
+lazy from polars_imb.metrics.registry import METRICS
+lazy from polars_imb.metrics.request import Request, checked_choice, make_request
+lazy from polars_imb.metrics.spelling import parse
+lazy from polars_imb.metrics.statistics import Tally
 
 _BAND_POINTS, _MOST_BAND_POINTS = 100, 2000
 
@@ -96,21 +95,16 @@ def _requests(options: CurveOptions) -> dict[str, Request]:
 
 
 def _origins(table: Scored, requests: Mapping[str, Request]) -> pl.DataFrame:
-    prices = [*table.reading.prices]
-    terms = {
-        f"worth{at}": lambda rows, at=at: rows.column(f"worth{at}") / rows.weight for at in range(len(prices))
-    }
-    sums = table.sums(
-        pos=lambda r: double(r.column("positive")), neg=lambda r: 1 - double(r.column("positive")), **terms
+    pos, neg, worth = table.class_masses()
+    counts = cuts.at_nothing(
+        tally_of(None, pos[None], neg[None], {key: each[None] for key, each in worth.items()})
     )
-    pos, neg, *worth = sums.to_numpy().T[:, None]
-    counts = cuts.at_nothing(tally_of(None, pos, neg, dict(zip(prices, worth, strict=True))))
     with np.errstate(divide="ignore", invalid="ignore"):
         values = {name: each.apply(counts)[0] for name, each in requests.items()}
     origins = pl.DataFrame(
-        {"segment": np.arange(sums.height, dtype=np.int32), "threshold_read": np.inf, **values}
+        {"segment": np.arange(len(pos), dtype=np.int32), "threshold_read": np.inf, **values}
     )
-    return origins.fill_nan(None).filter(sums["pos"].is_not_null())
+    return origins.fill_nan(None).filter(~np.isnan(pos))
 
 
 def _with_bands(
@@ -134,7 +128,7 @@ def _with_bands(
     binned = table.binned(view.keys, [by_point("threshold_read", -np.inf)[::-1].T])
     lines = Lines([*requests.values()], [by_point(name, np.nan)[None] for name in requests])
     replicates = cell_replicates(
-        binned.view, [Cells("cell0", count + 1, worths(len(prices)))], formula, lines, settings
+        binned.view, [Cells("cell0", count + 1, table.worths)], formula, lines, settings
     )
     intervals = Resampler(view, lines, replicates, settings).intervals(None)
     return found.with_columns(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from polars_imb.engines.sources.opening import Source, Where
+from polars_imb.engines.sources.kinds import Source, Where
 from polars_imb.evaluation.options import (
     BinaryOptions,
     Columns,

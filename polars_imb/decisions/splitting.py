@@ -7,13 +7,13 @@ lazy import numpy as np
 lazy import polars as pl
 lazy from numpy.typing import NDArray
 
-from polars_imb.engines.in_memory.segments import number_segments
-from polars_imb.engines.in_memory.sorting import order_by
-from polars_imb.engines.labels import Label, class_key
-from polars_imb.engines.native.inputs import Column, as_expr, refuse_negative, two_classes
 from polars_imb.errors import InputError, nearest
-from polars_imb.intervals.settings import check_count
-from polars_imb.metrics.request import checked_number
+lazy from polars_imb.engines.in_memory.segments import number_segments
+lazy from polars_imb.engines.in_memory.sorting import order_by
+lazy from polars_imb.engines.labels import Label, class_key
+lazy from polars_imb.engines.native.inputs import Column, as_expr, refuse_negative, two_classes
+lazy from polars_imb.intervals.settings import check_count
+lazy from polars_imb.metrics.request import checked_number
 
 _MOST_ROWS = 2**32
 

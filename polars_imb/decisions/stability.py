@@ -5,17 +5,19 @@ from dataclasses import replace
 lazy import numpy as np
 lazy import polars as pl
 
-from polars_imb.decisions.bands import checked_bins
 from polars_imb.decisions.options import StabilityOptions
-from polars_imb.decisions.tables import for_each_model, matched, score_names
-from polars_imb.engines.sources.opening import Source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.evaluation.options import Options, taking
-from polars_imb.evaluation.scored import Column, Scored
-from polars_imb.evaluation.study import Study
-from polars_imb.metrics import lookups
-from polars_imb.metrics.algebra import Value, coalesce
-from polars_imb.metrics.arrays import Floats
-from polars_imb.metrics.request import checked_number
+lazy from polars_imb.decisions.bands import checked_bins
+lazy from polars_imb.decisions.tables import for_each_model, matched, score_names
+lazy from polars_imb.engines.protocol import Outputs
+lazy from polars_imb.evaluation.scored import Column, Scored
+lazy from polars_imb.evaluation.study import Study
+lazy from polars_imb.metrics import lookups
+lazy from polars_imb.metrics.algebra import Value, coalesce
+lazy from polars_imb.metrics.arrays import Floats
+lazy from polars_imb.metrics.request import checked_number
+lazy from polars_imb.metrics.statistics import Records
 
 
 @taking(StabilityOptions)
@@ -47,14 +49,8 @@ def psi(source: Source, options: StabilityOptions) -> pl.DataFrame:
         parts, segment = (new - old) * np.log(new / old), np.arange(len(edges))
         if not options.detail:
             counts = {"reference_n": before[1].sum(axis=1), "n": after[1].sum(axis=1)}
-            everyone = int(
-                replace(now, grouping=[])
-                .reads(models=())
-                .sums(n=lambda rows: 1 / rows.weight)["n"]
-                .round()
-                .item()
-            )
-            counts["n_in_new_segments"] = everyone - counts["n"].sum()
+            everyone = replace(now, grouping=[]).reads(models=()).view.reduce_records(_sums)["n"].item()
+            counts["n_in_new_segments"] = int(everyone) - counts["n"].sum()
             return pl.DataFrame({"segment": segment, "psi": parts.sum(axis=1), **counts}, nan_to_null=True)
         columns = {
             "segment": np.broadcast_to(segment[:, None], parts.shape),
@@ -74,6 +70,11 @@ def psi(source: Source, options: StabilityOptions) -> pl.DataFrame:
         return for_each_model(study, source, analyse, labelled=False)
 
 
+def _sums(rows: Records) -> Outputs:
+    terms = {"mass": rows.weight, "n": rows.weight * 0 + 1}
+    return {name: rows.table.reduce("term", "sum", each) for name, each in terms.items()}
+
+
 def _by_bin(table: Scored, placed: pl.DataFrame, edges: Floats) -> tuple[Floats, Floats]:
     """The masses and the counts of rows, as the reference's segments x bins. The last bin is of missing
     scores."""
@@ -88,13 +89,7 @@ def _by_bin(table: Scored, placed: pl.DataFrame, edges: Floats) -> tuple[Floats,
     binned = replace(table.derived(placed.drop("segment"), cells), grouping=[]).reads(
         models=(), values=("cell",)
     )
-    found = binned.view.reduce_records(
-        lambda rows: {
-            name: rows.table.reduce("term", "sum", each)
-            for name, each in (("mass", rows.weight), ("n", rows.weight * 0 + 1))
-        },
-        "cell",
-    )
+    found = binned.view.reduce_records(_sums, "cell")
     mass, rows = np.zeros((len(edges), width)), np.zeros((len(edges), width), np.int64)
     group, at = np.divmod(found["class"].to_numpy(), width)
     mass[segment[group], at], rows[segment[group], at] = found["mass"], found["n"]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 lazy import numpy as np
 lazy import polars as pl
 
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.engines.sources.names import typed_keys
-from polars_imb.engines.sources.opening import Source
 from polars_imb.errors import InputError
 from polars_imb.evaluation import result
 from polars_imb.evaluation.scored import Scored

@@ -7,17 +7,17 @@ lazy import numpy as np
 lazy import polars as pl
 
 from polars_imb.decisions.options import ThresholdOptions
-from polars_imb.decisions.tables import matched, score_names
-from polars_imb.engines.sources.opening import Source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.errors import InputError
-from polars_imb.evaluation import result
-from polars_imb.evaluation.estimates import Estimates, Evaluator
-from polars_imb.evaluation.evaluate import table_of
 from polars_imb.evaluation.options import Options, taking
-from polars_imb.evaluation.scored import Scored
-from polars_imb.evaluation.study import Study, names
-from polars_imb.evaluation.tasks.binary import BinaryTask
-from polars_imb.metrics.request import checked_number
+lazy from polars_imb.decisions.tables import matched, score_names
+lazy from polars_imb.evaluation import result
+lazy from polars_imb.evaluation.estimates import Estimates, Evaluator
+lazy from polars_imb.evaluation.evaluate import table_of
+lazy from polars_imb.evaluation.scored import Scored
+lazy from polars_imb.evaluation.study import Study, names
+lazy from polars_imb.evaluation.tasks.binary import BinaryTask
+lazy from polars_imb.metrics.request import checked_number
 
 _REPORTED = ("precision", "recall", "flag_rate")
 

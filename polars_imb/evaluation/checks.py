@@ -11,8 +11,9 @@ from polars_imb.engines.databases.stored import is_in_database
 from polars_imb.engines.in_memory.engine import InMemoryEngine
 from polars_imb.engines.protocol import Engine, Reading, View
 from polars_imb.engines.sources import filters
+from polars_imb.engines.sources.kinds import Source, Where
 from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.opening import Source, Where, open_source
+from polars_imb.engines.sources.opening import open_source
 from polars_imb.engines.sources.scanned import scan
 from polars_imb.errors import InputError, listed
 from polars_imb.evaluation.study import Study

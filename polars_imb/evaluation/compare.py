@@ -5,16 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 lazy import numpy as np
 lazy import polars as pl
 
-from polars_imb.engines.labels import word
-from polars_imb.engines.sources.names import typed_keys
 from polars_imb.errors import InputError, listed
-from polars_imb.evaluation import result
-from polars_imb.evaluation.estimates import Baselines, Estimates, Evaluator, interval_notes, with_intervals
 from polars_imb.evaluation.options import CompareOptions, Sources, taking
-from polars_imb.evaluation.study import Study
-from polars_imb.evaluation.tasks import Task, task_of
-from polars_imb.intervals.methods import is_flat, p_value
-from polars_imb.metrics.arrays import Floats
+lazy from polars_imb.engines.labels import word
+lazy from polars_imb.engines.sources.names import typed_keys
+lazy from polars_imb.evaluation import result
+lazy from polars_imb.evaluation.estimates import (
+    Baselines,
+    Estimates,
+    Evaluator,
+    interval_notes,
+    with_intervals,
+)
+lazy from polars_imb.evaluation.study import Study
+lazy from polars_imb.evaluation.tasks import Task, task_of
+lazy from polars_imb.intervals.methods import is_flat, p_value
+lazy from polars_imb.metrics.arrays import Floats
 
 COLUMNS = (
     "model", "baseline", "metric", "class", "estimate", "baseline_estimate", "difference", "lower", "upper",
@@ -30,7 +36,7 @@ def compare(source: Sources, options: CompareOptions) -> pl.DataFrame:
     `difference` is model minus baseline, on the rows that both scored. `p_adjusted` is Holm's, over one
     metric's rows, and `verdict` follows it and the metric's direction.
     """
-    study = Study(options, *([] if options.arm is None else [options.arm]))
+    study = Study(options, options.arm)
     task = task_of(study, source)
     if options.arm is None and len(task.models) < 2:
         raise InputError(
@@ -61,9 +67,7 @@ def _of_models(
         for found in evaluator.estimates([baseline, model], grouping):
             for order, finding in _findings(options, found, None):
                 findings[model, order] = {**finding, "model": names[model], "baseline": names[baseline]}
-    keys = typed_keys(found.keys, evaluator.untyped)
-    ordered = [findings[key] for key in sorted(findings)]
-    return result.lay_out(keys, grouping, ordered, COLUMNS, result.order_of(keys, evaluator.untyped))
+    return result.in_order(found.keys, evaluator.untyped, grouping, findings, COLUMNS)
 
 
 def _of_arms(_: Task, options: CompareOptions, evaluator: Evaluator, grouping: Sequence[str]) -> pl.DataFrame:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 lazy import polars as pl
 
-from polars_imb.engines.sources.names import typed_keys
-from polars_imb.engines.sources.opening import Source
-from polars_imb.evaluation import result
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.evaluation.options import MatrixOptions, Options, taking
-from polars_imb.evaluation.study import Study
-from polars_imb.metrics.request import checked_choice
+lazy from polars_imb.engines.sources.names import typed_keys
+lazy from polars_imb.evaluation import result
+lazy from polars_imb.evaluation.study import Study
 lazy from polars_imb.evaluation.tasks.classes import ClassesTask
+lazy from polars_imb.metrics.request import checked_choice
 
 _WITHIN = frozendict(true=["actual"], predicted=["predicted"], all=[])
 

@@ -6,13 +6,12 @@ from dataclasses import replace
 lazy import numpy as np
 lazy import polars as pl
 
-from polars_imb.engines.sources.names import typed_keys
 from polars_imb.errors import InputError
-from polars_imb.evaluation import result
-from polars_imb.evaluation.estimates import Estimates, Evaluator, interval_notes, with_intervals
 from polars_imb.evaluation.options import EvaluateOptions, Options, Sources, taking
-from polars_imb.evaluation.study import Study
-from polars_imb.evaluation.tasks import task_of
+lazy from polars_imb.evaluation import result
+lazy from polars_imb.evaluation.estimates import Estimates, Evaluator, interval_notes, with_intervals
+lazy from polars_imb.evaluation.study import Study
+lazy from polars_imb.evaluation.tasks import task_of
 
 COLUMNS = (
     "model", "metric", "class", "estimate", "lower", "upper", "method", "threshold",
@@ -24,8 +23,8 @@ COLUMNS = (
 def evaluate(source: Sources, options: EvaluateOptions) -> pl.DataFrame:
     """Evaluates scores or predictions against labels: one row for each segment, model and metric.
 
-    The source is a Polars or pandas frame, an Arrow table or stream, a DuckDB relation, or a path, glob or
-    folder of Parquet, CSV, Excel, NDJSON or IPC files. Bad input raises `InputError`.
+    The source is a Polars, pandas or Spark frame, an Arrow table or stream, a DuckDB relation, what `table`
+    or `query` names, or a path, glob, folder or URL of files. Bad input raises `InputError`.
     """
     study = Study(options, options.fold, options.repeat)
     if options.fold is not None and any(options.fold in grouping for grouping in study.groupings):
@@ -57,9 +56,7 @@ def table_of(
         for found in evaluator.estimates([model], grouping):
             wanted = replace(found, intervals=None) if bare else found
             findings |= {(model, order): finding for order, finding in _findings(options, wanted, name)}
-    keys = typed_keys(found.keys, evaluator.untyped)
-    ordered = [findings[key] for key in sorted(findings)]
-    return result.lay_out(keys, grouping, ordered, COLUMNS, result.order_of(keys, evaluator.untyped))
+    return result.in_order(found.keys, evaluator.untyped, grouping, findings, COLUMNS)
 
 
 def _beside_folds(pooled: pl.DataFrame, by_fold: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

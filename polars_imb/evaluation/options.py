@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Concatenate, Literal, Protocol
 
-from polars_imb.engines.sources.opening import Source, Where
+from polars_imb.engines.sources.kinds import Source, Where
 
 type Columns = str | Sequence[str]
 type Sources = Source | Sequence[Source] | Mapping[str, Source]  # several are runs of a ranking

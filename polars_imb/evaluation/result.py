@@ -8,6 +8,7 @@ lazy import numpy as np
 lazy import polars as pl
 lazy from numpy.typing import NDArray
 
+from polars_imb.engines.sources.names import typed_keys
 from polars_imb.intervals.methods import NAMES, Interval
 from polars_imb.metrics.arrays import Floats
 
@@ -41,6 +42,20 @@ def interval_columns(interval: Interval | None, estimate: Floats) -> Finding:
         "upper": upper,
         "method": [(method == code, name) for code, name in enumerate(NAMES)],
     }
+
+
+def in_order(
+    keys: pl.DataFrame,
+    untyped: frozenset[str],
+    grouping: Sequence[str],
+    findings: Mapping[tuple[int, int], Finding],
+    columns: Sequence[str],
+) -> pl.DataFrame:
+    """Every segment's findings, which are keyed by the places of their model and their metric."""
+    keys = typed_keys(keys, untyped)
+    return lay_out(
+        keys, grouping, [findings[key] for key in sorted(findings)], columns, order_of(keys, untyped)
+    )
 
 
 def lay_out(

@@ -11,7 +11,7 @@ lazy import polars as pl
 from polars_imb.engines.labels import is_positive, read_classes
 from polars_imb.engines.precision import narrowed
 from polars_imb.engines.protocol import Classes, Engine, Outputs, Reading, Scores, View, by_segment
-from polars_imb.engines.sources.opening import Source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.checks import CheckedColumns
 from polars_imb.evaluation.study import Study
@@ -114,24 +114,34 @@ class Scored:
             given = np.nextafter(-given, np.inf)
         return np.tile(np.sort(given), (self.view.counts.height, 1))
 
-    def sums(self, **terms: Callable[[Records], Value]) -> pl.DataFrame:
-        """A row for each segment."""
-        found = self.view.reduce_records(
-            lambda rows: {
-                name: rows.table.reduce("term", "sum", rows.weight * term(rows))
-                for name, term in terms.items()
+    def worths(self, rows: Records) -> list[Value]:
+        return [*map(rows.column, self.reading.worths)]
+
+    def class_masses(self) -> tuple[Floats, Floats, dict[Price, Floats]]:
+        """By segment, and NaN where it is empty: the positives', the negatives', and each price's."""
+
+        def outputs(rows: Records) -> Outputs:
+            positive = double(rows.column("positive"))
+            terms = rows.weight * positive, rows.weight * (1 - positive), *self.worths(rows)
+            return {f"sum{at}": rows.table.reduce("term", "sum", term) for at, term in enumerate(terms)}
+
+        pos, neg, *worth = by_segment(self.view.reduce_records(outputs), self.view.counts.height).to_numpy().T
+        return pos, neg, dict(zip(self.reading.prices, worth, strict=True))
+
+    def ends(self, model: int) -> pl.DataFrame:
+        """Each segment's `min` and `max` score, as the reductions read it."""
+        return self.view.reduce_rows(
+            lambda rows, _: {
+                how: rows[model].table.reduce("extreme", how, double(rows[model].score))
+                for how in ("min", "max")
             }
         )
-        return by_segment(found, self.view.counts.height)
 
     def at_prevalence(self, prevalence: float) -> Scored:
         """Reweights each segment's classes. One that lacks a class then has no weight."""
         label, weight = self.reading.label, self.reading.weight
         assert label is not None
-        sums = self.sums(
-            pos=lambda r: double(r.column("positive")), neg=lambda r: 1 - double(r.column("positive"))
-        )
-        pos, neg = sums.fill_null(0).to_numpy().T
+        pos, neg, _ = self.class_masses()
         if not (both := (pos > 0) & (neg > 0)).any():
             raise InputError("prevalence needs rows of both classes, and no segment has them.")
         factors = [

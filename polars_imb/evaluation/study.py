@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
 from typing import Any, get_args, get_type_hints
 
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.engines.sources.names import folded
 from polars_imb.engines.sources.needs import Kind, Needs
-from polars_imb.engines.sources.opening import Opened, Source, open_source
+from polars_imb.engines.sources.opening import Opened, open_source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.options import TASKS_OF_OPTION, Options
 from polars_imb.intervals.settings import MOST_REPLICATES, Settings, check_count

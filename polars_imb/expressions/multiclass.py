@@ -2,9 +2,9 @@
 
 lazy import polars as pl
 
-from polars_imb.engines.labels import Label
-from polars_imb.engines.native.classes import ByClass, expression
-from polars_imb.engines.native.inputs import Column
+lazy from polars_imb.engines.labels import Label
+lazy from polars_imb.engines.native.classes import ByClass, expression
+lazy from polars_imb.engines.native.inputs import Column
 
 __all__ = [
     "accuracy",

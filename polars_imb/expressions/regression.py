@@ -2,8 +2,8 @@
 
 lazy import polars as pl
 
-from polars_imb.engines.native.inputs import Column
-from polars_imb.engines.native.regression import expression
+lazy from polars_imb.engines.native.inputs import Column
+lazy from polars_imb.engines.native.regression import expression
 
 __all__ = [
     "bias",

@@ -1,6 +1,6 @@
 """The generated files' contents, by their path in the checkout."""
 
-from polars_imb.generate import functions, macros, reference
+from polars_imb.generate import examples, functions, macros, reference
 from polars_imb.metrics.registry import BY_TASK
 
 
@@ -8,5 +8,6 @@ def generated_files() -> dict[str, str]:
     return {
         **{f"polars_imb/expressions/{task}.py": functions.module(task) for task in BY_TASK},
         "sql/duckdb.sql": macros.script(),
+        **dict(examples.examples()),
         "docs/metrics.md": reference.page(),
     }

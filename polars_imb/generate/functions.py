@@ -12,18 +12,18 @@ _CUTS = (
     "`fpr`, or `best`. Without a cut, `score` holds hard predictions."
 )
 _PER_CLASS = "Give an `average`, or one class as `positive`."
-_LABEL = "from polars_imb.engines.labels import Label\n"
+_LABEL = "lazy from polars_imb.engines.labels import Label\n"
 _WEIGHT = "weight: Column | None = None"
 
 
 def module(task: Task) -> str:
     metrics = [metric for metric in BY_TASK[task].values() if metric.has_expression]
     names = "".join(f'    "{name}",\n' for name in sorted(metric.name for metric in metrics))
-    imports = "from polars_imb.engines.native.inputs import Column\n"
+    imports = "lazy from polars_imb.engines.native.inputs import Column\n"
     if task.startswith("multi"):
-        imports = f"{_LABEL}from polars_imb.engines.native.classes import ByClass, expression\n{imports}"
+        imports = f"{_LABEL}lazy from polars_imb.engines.native.classes import ByClass, expression\n{imports}"
     else:
-        own = f"from polars_imb.engines.native.{task} import expression\n"
+        own = f"lazy from polars_imb.engines.native.{task} import expression\n"
         imports = _LABEL + own + imports if task == "binary" else imports + own
     head = f'''\
 """{task.title()} metrics. Generated from the registry by `python -m polars_imb.generate`."""

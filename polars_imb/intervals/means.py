@@ -121,7 +121,8 @@ def mean_replicates(
         matrix = sums.select(f"sum{place}" for place in places.values()).to_numpy().T
 
         def at(counts: Floats) -> Floats:
-            rows = Records(_Replay(iter((matrix @ counts)[calls])), np.float64(1), lambda _: np.float64(1))
+            one = np.float64(1)
+            rows = Records(_Replay(iter((matrix @ counts)[calls])), one, lambda _: one, lambda _: one)
             return np.array([[formula(rows) for formula in model] for model in by_model])
 
         return MeanReplicates(at, sums["mass"].to_numpy(), draws, lines, segment, settings.replicates)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 lazy import polars as pl
 
 from polars_imb.errors import InputError, nearest
-from polars_imb.intervals.settings import MOST_DRAWS, MOST_REPLICATES, check_count
-from polars_imb.metrics.request import checked_number
+lazy from polars_imb.intervals.settings import MOST_DRAWS, MOST_REPLICATES, check_count
+lazy from polars_imb.metrics.request import checked_number
 
 _BATCH_ROWS = 2_000_000
 _UNIT, _PLACE, _SIZE, _KEY = "__imb_unit", "__imb_place", "__imb_size", "__imb_key"

@@ -1,70 +1,58 @@
-"""Fits of outcomes on scores, from the cells of a tally."""
+"""Fits of outcomes on scores."""
 
-import functools
-from typing import Any
+from collections.abc import Callable
 
 lazy import numpy as np
 lazy import scipy.optimize
 
+from polars_imb.metrics.algebra import Value, absolute, at_least, exp, log, where
 from polars_imb.metrics.arrays import Floats
+from polars_imb.metrics.statistics import Weighted
 
-_COARSE = 4096  # cells for a first fit, after which all of them need only a pass or two
-_SLICE = 1 << 13  # too short for BLAS to start its threads, which stall on a busy machine
-
-
-def overlap(x: Floats, pos: Floats, neg: Floats) -> bool:
-    """Unless the classes' scores overlap, the likelihood has no maximum."""
-    hits, others = x[pos > 0], x[neg > 0]
-    return bool(len(hits) and len(others) and hits.min() < others.max() and others.min() < hits.max())
+_MOST_PASSES = 200
+_LAST_STEP = 1e-5  # what is left after it is about its square
 
 
-def logistic(x: Floats, pos: Floats, mass: Floats) -> tuple[float, float]:
-    """The intercept and the slope of most likelihood. `x` is sorted."""
-    start, total = np.arange(0, len(x), -(-len(x) // _COARSE)), mass.sum()
-    centre = float(x @ mass / total)
-    x = x - centre
-    scale = float(np.sqrt((x * mass) @ x / total))
-    rate = pos.sum() / total
-    found = np.array([np.log(rate / (1 - rate)), 0.0])
-    if x[0] == x[-1]:
-        return float(found[0]), 0.0
-    x /= scale
-    coarse_x, coarse_pos, coarse_mass = (np.add.reduceat(each, start) for each in (x * mass, pos, mass))
-    # Joining cells can part the classes, and a trace of each in every cell keeps this first fit finite.
-    blur = 1e-9 * coarse_mass
-    found = _likeliest(coarse_x / coarse_mass, coarse_pos + blur, coarse_mass + 2 * blur, found)
-    intercept, slope = _likeliest(x, pos, mass, found).tolist()
-    return intercept - slope * centre / scale, slope / scale
+def logistic_sums(rows: Weighted, x: Value, target: Value, intercept: Value, slope: Value) -> list[Value]:
+    """The loss, its two derivatives, and its three second derivatives."""
+    column = rows.table.column
+    x = column("x", x)
+    z = column("z", intercept + slope * x)
+    small = column("small", exp(-absolute(z)))
+    share = column("share", 1 / (1 + small))
+    miss = column("miss", rows.weight * (where(z > 0, share, small * share) - target))
+    spread = column("spread", rows.weight * small * share * share)
+    loss = rows.weight * (at_least(z, 0.0) - log(share) - target * z)
+    return [
+        rows.table.reduce("term", "sum", term)
+        for term in (loss, miss, miss * x, spread, spread * x, spread * x * x)
+    ]
 
 
-def _likeliest(x: Floats, pos: Floats, mass: Floats, start: Floats) -> Floats:
-    rarer = min(pos.sum(), mass.sum() - pos.sum())
+def likeliest(sums_at: Callable[[Floats], Floats], start: Floats) -> Floats:
+    """Newton's method for all segments at once, since each call of `sums_at` is a pass over the rows.
 
-    @functools.lru_cache(1)
-    def sums(intercept: float, slope: float) -> Floats:
-        found = np.zeros(6)
-        for first in range(0, len(x), _SLICE):
-            v, p, m = (each[first : first + _SLICE] for each in (x, pos, mass))
-            z = intercept + slope * v
-            small = np.exp(-np.abs(z))
-            fitted = np.where(z > 0, 1, small) / (1 + small)
-            miss, spread = m * fitted - p, m * small / (1 + small) ** 2
-            loss = m @ (np.maximum(z, 0) + np.log1p(small)) - p @ z
-            found += loss, miss.sum(), miss @ v, spread.sum(), spread @ v, (spread * v) @ v
-        return found / rarer
-
-    minimize: Any = scipy.optimize.minimize  # its stubs do not know this method's options
-    fit = minimize(
-        lambda at: sums(*at)[0],
-        start,
-        method="trust-ncg",
-        jac=lambda at: sums(*at)[1:3],
-        hess=lambda at: sums(*at)[[[3, 4], [4, 5]]],
-        options={"gtol": 1e-7},
-    )
-    # The solver cannot see a gain this close to the end, but the gradient still shows the way.
-    last = sums(*fit.x)
-    return np.asarray(fit.x - np.linalg.lstsq(last[[[3, 4], [4, 5]]], last[1:3])[0])
+    Intercepts and slopes are 2 x segments, and NaN where there is no fit. A step that loses is halved.
+    """
+    found, at, step = np.full_like(start, np.nan), start, np.zeros_like(start)
+    least, is_open = np.full(start.shape[1], np.inf), ~np.isnan(start).any(axis=0)
+    for _ in range(_MOST_PASSES):
+        if not is_open.any():
+            break
+        loss, g0, g1, h0, h1, h2 = sums_at(np.where(is_open, at + step, 0))
+        with np.errstate(all="ignore"):
+            g0, g1, mean, square = g0 / h0, g1 / h0, h1 / h0, h2 / h0
+            turn = (mean * g0 - g1) / (square - mean * mean)
+            full = np.array([-g0 - mean * turn, turn])
+        gains = is_open & (loss <= least * (1 + 1e-9)) & np.isfinite(full).all(axis=0)
+        at, least = np.where(gains, at + step, at), np.where(gains, loss, least)
+        # Far from the fit the loss is nearly flat, and a full step would overshoot by orders of magnitude.
+        reach = 4 + np.abs(at).max(axis=0)
+        with np.errstate(all="ignore"):
+            step = np.where(gains, full * np.minimum(1, reach / np.abs(full).max(axis=0)), step / 2)
+        done = gains & (np.abs(step) <= _LAST_STEP * (1 + np.abs(at))).all(axis=0)
+        found, is_open = np.where(done, at + step, found), is_open & ~done
+    return found
 
 
 def isotonic(pos: Floats, neg: Floats) -> Floats:

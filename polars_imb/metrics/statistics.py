@@ -51,6 +51,7 @@ class Weighted:
 @dataclass(frozen=True)
 class Records(Weighted):
     column: Callable[[str], Value]
+    given: Callable[[Value], Value]  # each row's own, of an array with a value for each segment
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,10 @@ import polars as pl
 
 from polars_imb.decisions.bands import reliability as reliability_table
 from polars_imb.decisions.curves import curve
-from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.opening import read_source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.confusion_matrix import confusion_matrix
 from polars_imb.evaluation.evaluate import evaluate
+from polars_imb.evaluation.residuals import residuals as residual_table
 from polars_imb.evaluation.study import names
 from polars_imb.presentation import cells
 from polars_imb.reporting.sections import call
@@ -210,22 +209,8 @@ def confusion(source: Any, options: Given) -> Any:
 
 
 def residuals(source: Any, options: Given) -> Any:
-    models = names("prediction", options.get("prediction"))
-    columns = [*names("label", options.get("label")), *models, *names("weight", options.get("weight"))]
-    needs = [Need(name, "number", f"c{at}") for at, name in enumerate(columns)]
-    rows = read_source(source, needs, options.get("where"))[0].cast(pl.Float64).drop_nulls()
-    values = rows.filter(pl.all_horizontal(pl.all().is_finite())).to_numpy().T
-    errors, weights = values[1 : 1 + len(models)] - values[0], values[-1] if options.get("weight") else None
-    parts = []
-    for model, error in zip(models, errors, strict=True):
-        mass, edges = np.histogram(error, 40, tuple(np.quantile(errors, [0.005, 0.995])), weights=weights)
-        share = mass / (len(error) if weights is None else weights.sum())
-        parts.append(
-            pl.DataFrame(
-                {"grouping": "", "model": model, "error": (edges[1:] + edges[:-1]) / 2, "share": share}
-            )
-        )
-    line = _by_line(pl.concat(parts)).mark_line(interpolate="step")
+    table = call(residual_table, source, options).select(pl.lit("").alias("grouping"), pl.all())
+    line = _by_line(table).mark_line(interpolate="step")
     line = line.encode(
         alt.X("error:Q", title="Prediction minus actual", axis=alt.Axis(tickCount=5)),
         alt.Y("share:Q", title="Share of rows", axis=alt.Axis(format="%")),

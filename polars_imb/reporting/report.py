@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from polars_imb import extras
-from polars_imb.engines.sources.opening import rereadable
 from polars_imb.errors import InputError
 from polars_imb.evaluation.options import CompareOptions, FoldOptions, Sources, taking
-from polars_imb.metrics.request import checked_choice
-from polars_imb.saving import replace_file
+lazy from polars_imb import extras
+lazy from polars_imb.engines.sources.opening import rereadable
+lazy from polars_imb.metrics.request import checked_choice
 lazy from polars_imb.reporting import charts, page, sections
+lazy from polars_imb.saving import replace_file
 
 
 @dataclass(frozen=True, kw_only=True)

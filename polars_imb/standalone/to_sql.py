@@ -6,10 +6,10 @@ from typing import Any, Literal
 from polars_imb.engines.databases.stored import Stored, name_parts
 from polars_imb.errors import InputError
 from polars_imb.evaluation.options import Options, taking
-from polars_imb.evaluation.study import Study
-from polars_imb.evaluation.tasks import task_of
-from polars_imb.metrics.dialects import DIALECTS, dialect
-from polars_imb.metrics.request import checked_choice
+lazy from polars_imb.evaluation.study import Study
+lazy from polars_imb.evaluation.tasks import task_of
+lazy from polars_imb.metrics.dialects import DIALECTS, dialect
+lazy from polars_imb.metrics.request import checked_choice
 lazy from polars_imb.standalone import classes, script, tasks
 
 _NEED_PYTHON = ("per", "prevalence", "qrels", "queries", "missing_queries")

@@ -39,7 +39,7 @@ class Postgres:
         self._cursor.adapters.register_loader("numeric", FloatLoader)
 
     def fetch(self, sql: str) -> pl.DataFrame:
-        columns = self.described(sql)
+        columns = self.execute(sql).description or ()
         schema = {column.name: _dtype(column.type_code) for column in columns}
         return pl.DataFrame(self._cursor.fetchall(), schema, orient="row")
 
@@ -50,8 +50,10 @@ class Postgres:
             columns.append(f"unnest(CAST({values} AS {names[each.dtype]}[])) AS {each.name}")
         return f"(SELECT {', '.join(columns)})"
 
-    def described(self, sql: str) -> Sequence[psycopg.Column]:
-        return self.execute(sql).description or ()
+    def described(self, source: str) -> Sequence[psycopg.Column]:
+        # Asking for binary takes the extended protocol, in which the server refuses a second statement.
+        sql: Any = f"SELECT * FROM {source} imb_stored LIMIT 0"
+        return self._cursor.execute(sql, prepare=False, binary=True).description or ()
 
     def execute(self, sql: Any) -> psycopg.Cursor[Any]:
         return self._cursor.execute(sql, prepare=False)
@@ -124,11 +126,11 @@ def _table_named(database: Postgres, name: str) -> str:
 def _project(
     database: Postgres, source: str, needs: Sequence[Need], where: str | None
 ) -> tuple[SqlEngine, frozenset[str]]:
-    stored = database.described(f"SELECT * FROM {source} imb_stored LIMIT 0")
+    stored = database.described(source)
     if where is not None:
         source = f"(SELECT * FROM {source} imb_stored WHERE (\n{where}\n))"
         with filters.naming_the_filter(where, psycopg.ProgrammingError):
-            database.execute(f"SELECT FROM {source} imb_stored LIMIT 0")
+            database.described(source)
     kinds, columns, untyped = {need.alias: need.kind for need in needs}, [], set()
     for alias, at in positions(needs, [column.name for column in stored]).items():
         name, is_list = _type_name(stored[at].type_code)

@@ -72,4 +72,6 @@ def _project(rows: Any, needs: Sequence[Need]) -> Any:
         if stored.typeName() == "array" and stored.elementType.typeName().startswith("string"):
             read = f"transform({{}}, member -> {SPARK.in_bytes.format('member')})"
         columns.append(f"{read.format(f'stored{at}')} AS {alias}")
-    return rows.toDF(*(f"stored{at}" for at in range(len(fields)))).selectExpr(*columns)
+    # Without a subquery, the planner works through a local table itself, parsing our constants for each row.
+    rows = rows.toDF(*(f"stored{at}" for at in range(len(fields)))).filter("(SELECT true)")
+    return rows.selectExpr(*columns)

@@ -15,12 +15,14 @@ type Dealt = tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int64]]
 
 def deal(positive: NDArray[np.bool], keys: pl.DataFrame, dealing: Dealing, segment: int) -> Dealt:
     """The rows come in an order fixed by value. `keys` holds their strata and `cluster`, if they have any."""
-    stratum = (positive & dealing.by_class).astype(np.int16)
+    stratum: NDArray[Any] = (positive & dealing.by_class).view(np.uint8)
     if (strata := keys.drop("cluster", strict=False)).width:
-        stratum += 2 * number_segments(strata)[1].astype(np.int16)
+        distinct, number = number_segments(strata)
+        # NumPy sorts narrow integers by radix.
+        stratum = 2 * number.astype(np.min_scalar_type(2 * distinct.height)) + stratum
     if "cluster" in keys:
         _, unit = number_segments(keys.select("cluster"))
-        of_row, stratum = stratum, np.empty(unit.max() + 1, np.int16)
+        of_row, stratum = stratum, np.empty(int(unit.max()) + 1, stratum.dtype)
         stratum[unit] = of_row
     members: list[Any]
     if strata.width:

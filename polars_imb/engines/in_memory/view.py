@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise, starmap
 from typing import Any
 
@@ -21,6 +21,7 @@ from polars_imb.engines.in_memory.tally import Cells, count_cells, count_scores
 from polars_imb.engines.in_memory.threads import gather, in_parts
 from polars_imb.engines.plan import Plan
 from polars_imb.engines.protocol import Outputs, Reading, RowFormulas, by_segment
+from polars_imb.metrics import lookups
 from polars_imb.metrics.arrays import Floats, tally_of
 from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.statistics import Price, Records, Rows, Tally, Worth
@@ -51,7 +52,7 @@ class InMemoryView:
         self._names = {model.column: name for name, model in zip(self._models, reading.models, strict=True)}
         self._dealt: dict[Dealing, tuple[pl.DataFrame, pl.DataFrame]] = {}
         self._strata = reading.strata
-        self._values = reading.values
+        self._values, self._worths = reading.values, reading.worths
         self._sorts: dict[str, Sorted] = {}
         self._weights: dict[str, Floats] = {}  # in each model's order
         self._arrays: dict[str, NDArray[Any]] = {}
@@ -128,8 +129,9 @@ class InMemoryView:
         plan = plans.new(rows.columns)
         rows = rows if "weight" in rows else rows.with_columns(weight=1.0)
         named = {stored: pl.col(name) for stored, name in self._names.items()}
-        named |= {f"worth{number}": self._worth(price) for number, price in enumerate(self._prices)}
-        outputs = formulas(Records(plan, pl.col("weight"), lambda name: named.get(name, pl.col(name))))
+        named |= dict(zip(self._worths, map(self._worth, self._prices), strict=True))
+        given = partial(lookups.of_group, group=pl.col("segment") if self._grouped else pl.lit(0))
+        outputs = formulas(Records(plan, pl.col("weight"), lambda name: named.get(name, pl.col(name)), given))
         found = plans.run(rows, plan, outputs, self._grouped, by)
         if blocks is None:
             return found if self._grouped else found.with_columns(segment=0)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 lazy import polars as pl
 
-from polars_imb.engines.labels import Label, class_key, class_keys, keyed_by_class
+from polars_imb.engines.labels import Label, class_key, class_keys, in_class_order, keyed_by_class
 from polars_imb.engines.native import binary
 from polars_imb.engines.native.inputs import (
     Column,
@@ -75,7 +75,7 @@ def expression(
     if not isinstance(given, Mapping) or (lists and threshold is None and request.reads_decisions):
         said = _memberships(given, keys, lists, complete=bool(bound))
     else:
-        said = _scores(request, _in_order(given, keys), threshold)
+        said = _scores(request, in_class_order(given, keys), threshold)
     mass, usable, check = weighted(weight, truth.present & said.present)
     pairs = list(zip(truth.values, said.values, strict=True))
     if positive is not None:
@@ -88,16 +88,11 @@ def expression(
     )
 
 
-def _in_order(columns: ByClass, keys: Sequence[str]) -> list[Column]:
-    by_key = dict(zip(class_keys(columns), columns.values(), strict=True))
-    return [by_key[key] for key in keys]
-
-
 def _memberships(given: Column | ByClass, keys: Sequence[str], lists: bool, *, complete: bool) -> _Side:
     """`complete` says that `keys` are all the classes."""
     if isinstance(given, Mapping):
         flags, checks = zip(
-            *(two_classes(as_expr(each), None) for each in _in_order(given, keys)), strict=True
+            *(two_classes(as_expr(each), None) for each in in_class_order(given, keys)), strict=True
         )
         return _Side(flags, pl.all_horizontal(flag.is_not_null() for flag in flags), checks)
     column = as_expr(given)

@@ -1,46 +1,24 @@
 """Hands the needed columns of a source to the engine that should reduce them."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
-lazy import duckdb
 lazy import polars as pl
 
-from polars_imb.engines.databases.stored import Stored, is_in_database
+from polars_imb.engines.databases.stored import is_in_database
+from polars_imb.engines.protocol import Engine
 from polars_imb.engines.sources.faults import naming_unreadable_input
+from polars_imb.engines.sources.kinds import Source, Where
 from polars_imb.engines.sources.needs import Need
 lazy from polars_imb.engines.databases import duck
 lazy from polars_imb.engines.databases.connecting import open_database
 lazy from polars_imb.engines.in_memory.engine import InMemoryEngine
-lazy from polars_imb.engines.protocol import Engine
 lazy from polars_imb.engines.sources import filters
 lazy from polars_imb.engines.sources.scanned import scan
 
-
-class ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-class SparkFrame(Protocol):
-    @property
-    def sparkSession(self) -> object: ...
-
-
-type Source = (
-    pl.DataFrame
-    | pl.LazyFrame
-    | duckdb.DuckDBPyRelation
-    | ArrowStream
-    | SparkFrame
-    | Stored
-    | str
-    | os.PathLike[str]
-)
 type EngineName = Literal["auto", "polars", "duckdb"]
-type Where = str | pl.Expr | None
 
 MOST_IN_MEMORY = 50_000_000  # rows of files; more go to DuckDB unless an engine is named
 

@@ -90,7 +90,8 @@ class SqlView:
             model.column: Sql(name) for name, model in zip(self._models, self._reading.models, strict=True)
         }
         names["positive"] = reductions.POSITIVE
-        outputs = dict(formulas(Records(plan, Sql("mass"), lambda name: names.get(name, Sql(name)))))
+        records = Records(plan, Sql("mass"), lambda name: names.get(name, Sql(name)), self._segments.given)
+        outputs = dict(formulas(records))
         if dealing is not None:
             rows = deal(query, self._segments, self._reading, self._models, dealing)
             within = ["stratum", "block"]

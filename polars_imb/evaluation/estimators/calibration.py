@@ -13,12 +13,13 @@ from polars_imb.evaluation.estimates import (
     lines_of,
     why_missing,
 )
+from polars_imb.evaluation.estimators.logistic import Logistic
 from polars_imb.evaluation.estimators.means import estimate_means
-from polars_imb.evaluation.scored import Column, Scored
+from polars_imb.evaluation.scored import Scored
 from polars_imb.evaluation.study import Asked
 from polars_imb.intervals.cells import Cells, cell_replicates, terms_in
 from polars_imb.intervals.means import Formula
-from polars_imb.metrics import fits, lookups
+from polars_imb.metrics import fits
 from polars_imb.metrics.algebra import Value, double
 from polars_imb.metrics.arrays import Columns, Floats
 from polars_imb.metrics.calibration import Bins, Isotonic, Outcomes, as_probability, logit
@@ -27,11 +28,11 @@ from polars_imb.metrics.statistics import Records
 
 
 def by_tally[Found](
-    table: Scored, model: int, fit: Callable[[Floats, Floats, Floats], Found], *, every_score: bool
+    table: Scored, model: int, fit: Callable[[Floats, Floats, Floats], Found]
 ) -> dict[int, Found]:
     """By the position of each segment that has rows: a fit to its cells' scores, positives and negatives."""
     cells = table.view.cells(
-        model, lambda t: {"x": double(t.score), "y": t.pos, "z": t.neg}, every_score=every_score
+        model, lambda t: {"x": double(t.score), "y": t.pos, "z": t.neg}, every_score=False
     )
     score, pos, neg = (cells[name].to_numpy() for name in "xyz")
     runs = cells["segment"].rle().struct.unnest()
@@ -49,23 +50,11 @@ def _dense(table: Scored, found: dict[int, tuple[float, float]]) -> Floats:
 def estimate_outcomes(table: Scored, asked: Sequence[Asked]) -> Estimates:
     models = range(len(table.reading.models))
     fitted = any(each.request.metric.name != "observed_expected" for each in asked)
-    if fitted:
-        lines = [_dense(table, by_tally(table, model, _line, every_score=True)) for model in models]
-
-        def coefficients(_: Column, group: Value) -> Outputs:
-            return {
-                f"fit{m}_{at}": lookups.of_group(each, group)
-                for m in models
-                for at, each in enumerate(lines[m])
-            }
-
-        table = table.derived(table.view.keys, coefficients).reads(
-            values=tuple(f"fit{m}_{at}" for m in models for at in (0, 1))
-        )
+    lines = [_line(table, model) for model in models if fitted]
 
     def formula(model: int, each: Asked) -> Formula:
         def of(rows: Records) -> Value:
-            line = [rows.column(f"fit{model}_{at}") if fitted else None for at in (0, 1)]
+            line = [*map(rows.given, lines[model])] if fitted else [None, None]
             read = double(rows.column("positive")), _score(table, model, rows)
             return each.request.apply(Outcomes(rows.table, rows.weight, *read, line[0], line[1]))
 
@@ -74,13 +63,8 @@ def estimate_outcomes(table: Scored, asked: Sequence[Asked]) -> Estimates:
     return estimate_means(table.study, table.view, table.reading, asked, models, formula)
 
 
-def _line(score: Floats, pos: Floats, neg: Floats) -> tuple[float, float]:
-    x = logit(score)
-    return (
-        fits.logistic(x, pos, pos + neg)
-        if np.isfinite(x).all() and fits.overlap(x, pos, neg)
-        else (np.nan, np.nan)
-    )
+def _line(table: Scored, model: int) -> Floats:
+    return Logistic(table.view, lambda rows: logit(_score(table, model, rows))).of_outcomes()
 
 
 def _score(table: Scored, model: int, rows: Records) -> Value:
@@ -108,7 +92,7 @@ def estimate_isotonic(table: Scored, asked: Sequence[Asked]) -> Estimates:
     by_model = []
     for model in range(len(table.reading.models)):
         own = _briers(table, model)
-        others = _dense(table, by_tally(table, model, briers, every_score=False))
+        others = _dense(table, by_tally(table, model, briers))
         by_model.append(Isotonic(own, *np.where(np.isnan(own), np.nan, others)))
     found = [
         _estimate(table, each, np.array([[each.request.apply(one)] for one in by_model])) for each in asked

@@ -23,7 +23,7 @@ from polars_imb.metrics import cuts
 from polars_imb.metrics.algebra import Value, only_if
 from polars_imb.metrics.arrays import Floats, tally_of
 from polars_imb.metrics.cuts import Cut
-from polars_imb.metrics.statistics import Confusion, Price, Records, Tally
+from polars_imb.metrics.statistics import Confusion, Price, Tally
 
 # Replicates make the cut anew, in bins that end at these multiples of it.
 _AROUND_CUT = (0.4, 0.75, 0.9, 0.96, 0.99, 1, 1.01, 1.04, 1.1, 1.25, 1.6, 2.5, 5)
@@ -59,7 +59,7 @@ def estimate_pooled(table: Scored, per: Sequence[str], cut: Cut, asked: Sequence
             for each in _AROUND_CUT
         ]
         binned = table.binned(keys, [groups.edges_at(model, tops) for model in models])
-        cells = [Cells(f"cell{model}", len(tops) + 1, worths(len(prices))) for model in models]
+        cells = [Cells(f"cell{model}", len(tops) + 1, table.worths) for model in models]
         return cell_replicates(binned.view, cells, resampled, lines, settings)
 
     by_group = [groups.view.reduce_tally(model, flagged, [cut], positive_cells=False) for model in models]
@@ -74,10 +74,6 @@ def estimate_pooled(table: Scored, per: Sequence[str], cut: Cut, asked: Sequence
     lines, cost = lines_of(each), 1 + keys.height // (table.view.counts.height * _GROUPS_A_RESAMPLING)
     intervals = intervals_from(table.view, table.reading, lines, table.study.settings, replicates, dict, cost)
     return Estimates(table.view.keys, each, intervals)
-
-
-def worths(count: int) -> Callable[[Records], list[Value]]:
-    return lambda rows: [rows.column(f"worth{number}") for number in range(count)]
 
 
 def _masses(counts: Confusion, prices: Sequence[Price]) -> list[Value]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from polars_imb.engines.protocol import Engine, Scores
-from polars_imb.engines.sources.opening import Source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.checks import OfOneTable
 from polars_imb.evaluation.estimates import Estimates, Evaluator

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from polars_imb.engines.protocol import Classes, Reading, Scores
-from polars_imb.engines.sources.opening import Source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.checks import CheckedColumns, OfOneTable
 from polars_imb.evaluation.estimates import Estimates, Evaluator, counts_of

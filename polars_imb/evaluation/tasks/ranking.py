@@ -13,9 +13,10 @@ from polars_imb.engines.in_memory.engine import InMemoryEngine
 from polars_imb.engines.protocol import Classes, Scores
 from polars_imb.engines.sources import filters, trec
 from polars_imb.engines.sources.faults import naming_unreadable_input
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.engines.sources.names import folded
 from polars_imb.engines.sources.needs import Need
-from polars_imb.engines.sources.opening import Source, open_source, read_source
+from polars_imb.engines.sources.opening import open_source, read_source
 from polars_imb.errors import InputError, listed, without_secrets
 from polars_imb.evaluation.checks import CheckedColumns, check_head, check_types
 from polars_imb.evaluation.estimates import Estimates, Evaluator

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from polars_imb.engines.protocol import Engine, Outputs, Scores
-from polars_imb.engines.sources.opening import Source
+from polars_imb.engines.sources.kinds import Source
 from polars_imb.errors import InputError
 from polars_imb.evaluation.checks import CheckedColumns, OfOneTable
 from polars_imb.evaluation.estimates import Estimates, Evaluator
