@@ -1,3 +1,4 @@
+import contextlib
 import os
 
 import duckdb
@@ -8,6 +9,7 @@ import threadpoolctl
 import ways
 
 import polars_imb as imb
+from polars_imb.engines.databases import duck
 from polars_imb.engines.sources import opening
 from polars_imb.evaluation import study
 from polars_imb.evaluation.tasks import ranking
@@ -20,6 +22,20 @@ def _one_core_each():
     """Workers fill the cores, so BLAS's own threads would only wait."""
     with threadpoolctl.threadpool_limits(1, "blas"):
         yield
+
+
+@pytest.fixture(scope="session")
+def _duckdb():
+    with duck.connected(None) as opened:
+        yield opened
+
+
+@pytest.fixture(autouse=True)
+def _one_duckdb(request, monkeypatch):
+    """Tests of formulas make thousands of calls, and starting DuckDB would be a third of each."""
+    if {"engine", "way"} & set(request.fixturenames):
+        shared = contextlib.nullcontext(request.getfixturevalue("_duckdb"))
+        monkeypatch.setattr(duck, "connected", lambda _: shared)
 
 
 @pytest.fixture(params=ways.WAYS)

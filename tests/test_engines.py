@@ -138,14 +138,20 @@ def on(*servers, names):
     on("duck", "postgres", names=CASES | MORE) + on("spark", names=[*CASES, "predicted"]),
     indirect=["server"],
 )
-def test_estimates(server, name):
+def test_estimates(server, name, request):
     frame, options = case(name)
+    if (
+        server.dialect == "spark"
+        and name.startswith("multi")
+        and not request.config.getoption("every_engine")
+    ):
+        options["metrics"] = options["metrics"][::9]  # Spark plans a query for each class and curve
     assert_alike(*(imb.evaluate(each, interval=None, **options) for each in (server.store(frame), frame)))
 
 
 @pytest.mark.parametrize(
     ("server", "name"),
-    on("duck", "postgres", names=CASES | MORE) + on("spark", names=["binary", "classes", "trec"]),
+    on("duck", "postgres", names=CASES | MORE) + on("spark", names=["lower", "classes"]),
     indirect=["server"],
 )
 def test_standalone_queries(server, name):

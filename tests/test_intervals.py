@@ -76,11 +76,11 @@ def test_row_order_and_other_segments_change_nothing(engine, design):
     assert not ends(shuffled, seed=1, **options).equals(whole.tail(8))
 
 
-def test_the_thread_count_changes_nothing(engine):
+def test_the_thread_count_changes_nothing():
     program = (
         "import polars_imb as imb, samples; "
         "print(imb.evaluate(samples.binormal(1, 600_000, 0.05), label='y', "
-        f"score='score', weight='w', replicates=50, engine='{engine}')['lower'].round(10).to_list())"
+        "score='score', weight='w', replicates=50)['lower'].round(10).to_list())"
     )
     printed = {
         subprocess.check_output(

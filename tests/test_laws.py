@@ -1,5 +1,7 @@
 """What holds for every registered metric, at every cut."""
 
+import functools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -21,12 +23,17 @@ def results(frame, engine, metrics=EVERY, **options):
     )
 
 
+@functools.cache
+def plain(engine):
+    return results(FRAME, engine)
+
+
 def same(left, right):
     assert_frame_equal(left, right, rel_tol=1e-9, abs_tol=1e-13)
 
 
 def test_row_order_changes_nothing(engine):
-    same(results(FRAME.sample(fraction=1, shuffle=True, seed=1), engine), results(FRAME, engine))
+    same(results(FRAME.sample(fraction=1, shuffle=True, seed=1), engine), plain(engine))
 
 
 def test_weight_2_is_two_copies(engine):
@@ -36,7 +43,7 @@ def test_weight_2_is_two_copies(engine):
 
 def test_weight_0_is_no_row(engine):
     weightless = FRAME.head(20).with_columns(w=0.0, score=pl.col("score") * 7 - 3)
-    same(results(pl.concat([weightless, FRAME]), engine), results(FRAME, engine))
+    same(results(pl.concat([weightless, FRAME]), engine), plain(engine))
 
 
 def test_a_missing_value_is_no_row(engine):
@@ -54,12 +61,12 @@ def test_a_missing_value_is_no_row(engine):
 
 def test_a_group_is_its_filtered_table(engine):
     parts = [results(part, engine, by=None) for part in FRAME.sort("g").partition_by("g")]
-    same(results(FRAME, engine), pl.concat(parts))
+    same(plain(engine), pl.concat(parts))
 
 
 def test_a_heavy_segment_does_not_disturb_light_ones(engine):
     heavy = FRAME.with_columns(g=pl.lit(-1, pl.Int64), w=pl.col("w") * 1e15)
-    same(results(pl.concat([heavy, FRAME]), engine).slice(len(EVERY)), results(FRAME, engine))
+    same(results(pl.concat([heavy, FRAME]), engine).slice(len(EVERY)), plain(engine))
 
 
 @pytest.mark.parametrize("weight", [None, "w"])

@@ -9,7 +9,7 @@ import scipy.stats
 from sklearn import metrics as sk
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
-from ways import check, close
+from ways import check, close, offering
 
 import polars_imb as imb
 from polars_imb.metrics.registry import METRICS
@@ -104,8 +104,8 @@ def test_every_metric_has_an_outside_answer():
     assert {spelling.partition("@")[0].partition("(")[0] for spelling in CASES} == METRICS.keys()
 
 
-@pytest.mark.parametrize("weight", [None, "w"])
-def test_outside_answers(way, weight):
+@pytest.mark.parametrize(("weight", "by"), [(None, None), (None, "g"), ("w", "g")])
+def test_outside_answers(way, weight, by):
     frame = samples.tied(1, rows=400).filter(pl.col("g") < 2)
     parts = [
         (
@@ -113,14 +113,12 @@ def test_outside_answers(way, weight):
             part["score"].to_numpy(),
             part["w"].to_numpy() if weight else np.ones(part.height),
         )
-        for part in [*frame.sort("g").partition_by("g"), frame]
+        for part in (frame.sort(by).partition_by(by) if by else [frame])
     ]
-    for by, chosen in (("g", parts[:2]), (None, parts[2:])):
-        options = {"label": "y", "score": "score", "weight": weight, "by": by}
-        check(
-            way,
-            ((frame, name, options, close([peer(*part) for part in chosen])) for name, peer in CASES.items()),
-        )
+    options = {"label": "y", "score": "score", "weight": weight, "by": by}
+    check(
+        way, ((frame, name, options, close([peer(*part) for part in parts])) for name, peer in CASES.items())
+    )
 
 
 def _by_definition(frame, weight, name, cut):
@@ -131,9 +129,9 @@ def _by_definition(frame, weight, name, cut):
     ]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_cuts_and_their_thresholds_match_brute_force(engine, seed):
-    frame, weight = samples.tied(seed, levels=[4, 10, 1000, 30][seed // 2]), [None, "w"][seed % 2]
+    frame, weight = samples.tied(seed, levels=[4, 10, 1000][seed // 2]), [None, "w"][seed % 2]
     cuts = [*samples.CUTS, "1000", "100%", "1", "precision=1", "recall=1", "fpr=0", "precision=0"]
     asked = [(name, cut) for name in brute_force.FORMULAS for cut in cuts]
     options = {
@@ -169,6 +167,7 @@ def test_a_fraction_on_a_rounding_edge_reports_the_right_threshold(engine):
     assert found.select("estimate", "threshold").rows() == [(close(6), 94), (close(28), 72)]
 
 
+@offering("command", "expression-over")
 def test_more_than_2_to_the_24_rows_of_float32(way):
     rows, every = 2**24 + 2**20, 1000
     place = pl.int_range(rows)

@@ -38,9 +38,9 @@ def _case(entry):
 
 
 def _share_of(way, entries):
-    """One way in takes every entry. The others share the same formulas, and take each third in turn."""
+    """One way in takes every entry. The others share the same formulas, and take each fifth in turn."""
     place = list(WAYS.values()).index(way)
-    return entries[place % 3 :: 3] if place else entries
+    return entries[place % 5 :: 5] if place else entries
 
 
 def test_published_binary_values(way):

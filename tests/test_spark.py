@@ -13,28 +13,32 @@ from polars_imb.engines.databases.spark import Spark
 ROWS = 20_000
 
 
+def _steps(plan):
+    """A plan as (kind, text, children), since each call into Java is slow."""
+    kind, children = plan.nodeName(), plan.children()
+    below = [plan.child()] if kind == "ReusedExchange" else map(children.apply, range(children.size()))
+    if kind == "Window":
+        text = plan.partitionSpec().toString()
+    else:
+        text = plan.simpleString(1000) if kind.endswith(("Aggregate", "Exchange")) else ""
+    return kind, text, [*map(_steps, below)]
+
+
 def _holds_few_rows(plan):
     """Whether a plan's rows are bounded by the buckets, the segments or the strata."""
-    kind, text = plan.nodeName(), plan.simpleString(1000)
+    kind, text, children = plan
     if kind == "TakeOrderedAndProject" or "Limit" in kind:
         return True
     if kind.endswith("Aggregate"):
         return "value" not in re.search(r"keys?=\[(.*?)\]", text)[1]
-    children = _children(plan)
     return kind != "Generate" and bool(children) and all(map(_holds_few_rows, children))
-
-
-def _children(plan):
-    if plan.nodeName() == "ReusedExchange":
-        return [plan.child()]
-    return [plan.children().apply(at) for at in range(plan.children().size())]
 
 
 def _funnels(plan):
     """The steps that would give one task a whole segment's rows."""
-    kind, text, children = plan.nodeName(), plan.simpleString(1000), _children(plan)
+    kind, text, children = plan
     narrow = kind == "Exchange" and "SinglePartition" in text
-    narrow |= kind == "Window" and "bucket" not in plan.partitionSpec().toString()
+    narrow |= kind == "Window" and "bucket" not in text
     found = [text] if narrow and not all(map(_holds_few_rows, children)) else []
     return found + [each for child in children for each in _funnels(child)]
 
@@ -46,7 +50,7 @@ def test_no_step_gathers_the_rows(spark, monkeypatch, options):
 
     def fetch(self, sql):
         planned = self.planned(sql)
-        funnels.extend(_funnels(planned._jdf.queryExecution().executedPlan()))
+        funnels.extend(_funnels(_steps(planned._jdf.queryExecution().executedPlan())))
         fetched.append(found := pl.DataFrame(planned.toArrow()))
         return found
 
@@ -67,7 +71,7 @@ def test_the_textbook_query_would_be_caught(spark):
     spark.store(samples.tied(0), "textbook")
     for window in ("", "PARTITION BY g"):
         ranked = spark.session.sql(f"SELECT rank() OVER ({window} ORDER BY score) FROM textbook")
-        assert _funnels(ranked._jdf.queryExecution().executedPlan())
+        assert _funnels(_steps(ranked._jdf.queryExecution().executedPlan()))
 
 
 def test_a_table_of_the_session_with_a_collation(spark):
