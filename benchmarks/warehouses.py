@@ -67,7 +67,7 @@ def spark() -> Iterator[Case]:
             part.write_parquet(f"{folder}/{at}.parquet")
         rows = server.session.read.parquet(folder)
 
-        def peer():
+        def peer(rows=rows):
             """In the JVM, unbinned, and with one sort for both areas."""
             found = server.session._jvm.org.apache.spark.mllib.evaluation.BinaryClassificationMetrics(
                 rows._jdf
@@ -79,7 +79,7 @@ def spark() -> Iterator[Case]:
         def ours(**options):
             return lambda: imb.evaluate(rows, **BOTH, **options)["estimate"]
 
-        peer(), ours()()  # the JVM compiles as it goes
+        peer(rows.sample(0.05)), ours()()  # the JVM compiles as it goes
         theirs, name = timed(peer), "MLlib's `BinaryClassificationMetrics`"
         yield Case("Spark, AUC + AP", name, 2, ours(interval=None), theirs)
         yield Case("the same with intervals", "the same, bare", None, ours(), theirs)

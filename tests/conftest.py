@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 
 import duckdb
 import polars as pl
@@ -102,7 +103,7 @@ def sql():
 def pytest_collection_modifyitems(items):
     """One worker runs all of Spark's tests, so that Java starts once."""
     for item in items:
-        if "spark" in item.fixturenames or "spark" in item.name:
+        if "spark" in item.fixturenames or re.search("spark|warehouses", item.name):
             item.add_marker(pytest.mark.xdist_group("spark"))
 
 

@@ -45,7 +45,7 @@ class Postgres:
         columns = ", ".join(
             f"{Identifier(column).as_string()} {_type(dtype)}" for column, dtype in frame.schema.items()
         )
-        self.admin.execute(f"CREATE UNLOGGED TABLE {name} ({columns})")
+        self.admin.execute(f"DROP TABLE IF EXISTS {name}; CREATE UNLOGGED TABLE {name} ({columns})")
         with self.admin.cursor().copy(f"COPY {name} FROM STDIN") as copy:
             for row in frame.iter_rows():
                 copy.write_row(row)

@@ -1,11 +1,13 @@
 """Every example in the manual runs."""
 
+import os
 import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 import samples
 
@@ -32,9 +34,20 @@ def _files_of_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def names(request, monkeypatch, _files_of_the_manual):
+    """What a page takes as given."""
+    if "warehouses" not in request.node.name:
+        return {}
+    postgres, spark = map(request.getfixturevalue, ("postgres", "spark"))
+    for server in (postgres, spark):
+        server.store(pl.read_parquet("preds.parquet"), "preds")
+    monkeypatch.setenv("WAREHOUSE", postgres.url)
+    return {"spark": spark.session}
+
+
 @pages_with("python")
-def test_python_examples(page):
-    names = {}
+def test_python_examples(page, names):
     for example in examples(page, "python"):
         exec(example, names)
     assert "imb" in names
@@ -43,7 +56,7 @@ def test_python_examples(page):
 @pages_with("sh")
 def test_commands(page, capsys):
     for line in "".join(examples(page, "sh")).replace("\\\n", "").splitlines():
-        program, *arguments = shlex.split(line, comments=True)
+        program, *arguments = shlex.split(os.path.expandvars(line), comments=True)
         assert (program, main(arguments)) == ("polars-imb", 0), capsys.readouterr().err
 
 

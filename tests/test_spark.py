@@ -5,6 +5,7 @@ import re
 import polars as pl
 import pytest
 import samples
+from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 import polars_imb as imb
@@ -97,3 +98,22 @@ def test_a_table_of_the_session_with_a_collation(spark):
     )
     with pytest.raises(imb.InputError, match="cannot be found"):
         imb.evaluate(imb.table(session, "absent"), label="y", score="s")
+
+
+def test_a_session_that_compiles_searches_the_positives(spark, monkeypatch):
+    frame, ran, fetch = samples.tied(4, rows=500, levels=300), [], Spark.fetch
+    options = {
+        "label": "y",
+        "score": "score",
+        "by": "g",
+        "metrics": ["roc_auc", "ks", "recall@7"],
+        "interval": None,
+    }
+    monkeypatch.setattr(Spark, "fetch", lambda self, sql: ran.append(sql) or fetch(self, sql))
+    spark.session.conf.set("spark.sql.codegen.wholeStage", "true")
+    try:
+        found = imb.evaluate(spark.store(frame), **options)
+    finally:
+        spark.session.conf.set("spark.sql.codegen.wholeStage", "false")
+    assert_frame_equal(found, imb.evaluate(frame, **options), rel_tol=1e-9)
+    assert "reached" in ran[-1]

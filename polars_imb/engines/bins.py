@@ -24,12 +24,14 @@ _AROUND_CUT = _offsets(1, 16, 512)
 _MANY_ROWS = 2000
 
 
-def bin_places(sizes: Sequence[int], cuts: Sequence[NDArray[np.int64]]) -> list[NDArray[np.int64]]:
+def bin_places(
+    sizes: Sequence[int], cuts: Sequence[NDArray[np.int64]], *, by_positives: bool
+) -> list[NDArray[np.int64]]:
     """For each class, the places in its ascending scores. `cuts` counts its rows below each searched cut."""
     chosen = []
     for side, size in enumerate(sizes):
         offsets = np.array(_RARER if side == _rarer(sizes) else _COMMONER)
-        offsets = offsets[2 * offsets < size]
+        offsets = offsets[2 * offsets < (0 if by_positives and side == 0 and _rarer(sizes) else size)]
         places = [offsets, size - 1 - offsets]
         for cut in cuts[side]:
             # One step is at most about a tenth of the cut's standard error.

@@ -36,6 +36,7 @@ class Dealing:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Sampling(Dealing):
     interchangeable: bool
+    by_positives: bool  # whether a negative matters only by its place among the positives
     terms: Sequence[Callable[[Value, Value], Value]]  # of a row's (positive, score), to sum with weights
     thresholds: Sequence[float]  # no bin may straddle one
     searched: Sequence[NDArray[np.float64]]  # for each model, the thresholds found: segments x cuts

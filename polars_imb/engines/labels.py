@@ -82,9 +82,9 @@ def read_classes(
     dtype = engine.schema[column]
     if dtype.is_nested() or dtype in {pl.Binary, pl.Object}:
         raise InputError(f"Column {name!r} holds {dtype}, not labels. Use text, numbers or Booleans.")
-    values = engine.distinct(column, _SPELLINGS_LIMIT).sort().rename("value")
     if dtype == pl.Boolean and positive is None:
-        return Classes(column, values.filter(values), values.filter(~values))
+        return Classes.of_boolean(column)
+    values = engine.distinct(column, _SPELLINGS_LIMIT).sort().rename("value")
     words = _words(values)
     spelling = {spelled: value for spelled, value in zip(words, values, strict=True) if spelled is not None}
     wanted = positive_words(positive)

@@ -46,12 +46,15 @@ def binary_replicates(
         for each in model
         if each.metric.reads == "confusion" and not each.reads_tally
     ]
+    # Bins suit scores and losses. They would hide how an arbitrary column varies within them.
+    interchangeable = plain and len(by_model) == 1 and requests[0].metric.needs != "column"
     sampling = Sampling(
         seeds=segment_seeds(settings.seed, view.keys),
         by_class=by_class,
         blocks=_SHARED_BLOCKS if shared else BLOCKS,
-        # Bins suit scores and losses. They would hide how an arbitrary column varies within them.
-        interchangeable=plain and len(by_model) == 1 and requests[0].metric.needs != "column",
+        interchangeable=interchangeable,
+        by_positives=interchangeable
+        and all(each.metric.reads == "positive_cells" and not each.tops for each in requests),
         terms=terms_of(requests),
         thresholds=[each.threshold for each in fixed],
         searched=[model[jumping].T for model in thresholds],

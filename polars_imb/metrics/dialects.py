@@ -50,11 +50,13 @@ class Dialect:
     position: str | None = "enum_code(TRY_CAST(CAST({value} AS VARCHAR) AS ENUM({texts})))"  # by hash
     # Queries.
     inlined: str = "AS NOT MATERIALIZED"  # reading the rows again is cheaper than keeping a copy of them
+    fence: str = ""  # ends a step, and hides its statistics from the planner
     same: str = "{} IS NOT DISTINCT FROM {}"
     in_bytes: str = 'CAST({} AS VARCHAR) COLLATE "binary"'
     first_group: str = "\\1"  # of a regular expression
     refusal: str = "error({})"
     sorts_fast: bool = True
+    searches: bool = True  # whether rows can look into one long list without each copying it
     distributed: bool = False  # a window's partition must then be a small share of the rows
 
 
@@ -96,6 +98,7 @@ POSTGRES = Dialect(
     without_nulls="array_remove({}, NULL)",
     reached="width_bucket({score}, {edges}[{first} + 1 : {first} + {width}])",
     position="CAST(CAST({positions} AS JSONB) ->> CAST({value} AS TEXT) AS INTEGER)",
+    fence="\nOFFSET '0'",  # a bare 0 is cast, and that rules out parallel workers
     same="ARRAY[{}] = ARRAY[{}]",  # as null-safe as the standard's way, but it can be hashed
     in_bytes='CAST({} AS TEXT) COLLATE "C"',
     refusal="CAST({} AS BOOLEAN)",  # the failed cast shows the text

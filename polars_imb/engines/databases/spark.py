@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -19,10 +20,11 @@ from polars_imb.metrics.dialects import SPARK
 
 
 class Spark:
-    dialect = SPARK
-
     def __init__(self, rows: Any) -> None:
         self._session, self._tables = rows.sparkSession, {"rows": rows}
+        self.dialect = replace(
+            SPARK, searches=self._session.conf.get("spark.sql.codegen.wholeStage") == "true"
+        )
 
     def fetch(self, sql: str) -> pl.DataFrame:
         return pl.DataFrame(self.planned(sql).toArrow())

@@ -25,7 +25,7 @@ def binned(
     searched: Floats,
 ) -> Entries:
     """`block` and `weight` are in sorted order, and `prices` by row number."""
-    tops, blocks = _tops(rows, sampling.thresholds, searched), int(block.max()) + 1
+    tops, blocks = _tops(rows, sampling, searched), int(block.max()) + 1
     bounds = np.append(_count_above(rows, tops), len(block))
 
     def entries(part: slice) -> list[NDArray[Any]]:
@@ -72,16 +72,20 @@ def _summed(cell: Positions, values: Sequence[Floats], first: int) -> list[NDArr
     return [filled + first, *(each[filled] for each in sums)]
 
 
-def _tops(rows: Sorted, thresholds: Sequence[float], searched: Floats) -> Floats:
+def _tops(rows: Sorted, sampling: Sampling, searched: Floats) -> Floats:
     """From the highest bin down."""
     classes = [np.flatnonzero(chosen) for chosen in (~rows.positive, rows.positive)]
     sizes = [*map(len, classes)]
     flagged = _count_above(rows, np.nextafter(searched[~np.isnan(searched)], -np.inf))
-    places = bin_places(sizes, [len(each) - each.searchsorted(flagged) for each in classes])
+    places = bin_places(
+        sizes,
+        [len(each) - each.searchsorted(flagged) for each in classes],
+        by_positives=sampling.by_positives,
+    )
     scores = [
         rows.scores_at(each[::-1][at]).astype(np.float64) for each, at in zip(classes, places, strict=True)
     ]
-    return bin_tops(sizes, scores, thresholds)[::-1]
+    return bin_tops(sizes, scores, sampling.thresholds)[::-1]
 
 
 def _count_above(rows: Sorted, scores: Floats) -> Positions:

@@ -31,14 +31,19 @@ def _add_bucket(query: Query, scored: str) -> str:
     # Spark may compute a step twice, so the sample is one that the values alone decide.
     order = f"\nORDER BY xxhash64(value), value LIMIT {2**_DEPTH - 1}"
     sample = query.add("sample", select(["value"], scored) + order)
-    edges = query.add("edges", select(["sort_array(collect_list(value)) AS edges"], sample))
+    return add_reached(query, scored, "value", sample, 2**_DEPTH - 1, "bucket")
+
+
+def add_reached(query: Query, rows: str, score: str, values: str, most: int, name: str) -> str:
+    """Gives each row up to `most` `values` as `edges`, and as `name` how many of them it reaches."""
+    edges = query.add("edges", select(["sort_array(collect_set(value)) AS edges"], values))
     # A binary search, written out so that it is compiled.
-    columns, at = ["*"], "0"
-    for step in (1 << power for power in reversed(range(_DEPTH))):
-        name = "bucket" if step == 1 else f"by_{step}"
-        columns.append(f"{at} + if(get(edges, {at} + {step - 1}) <= value, {step}, 0) AS {name}")
-        at = name
-    return query.add("bucketed", select(columns, f"{scored} CROSS JOIN {edges}"))
+    columns, at = [f"/*+ BROADCAST({edges}) */ *"], "0"
+    for step in (1 << power for power in reversed(range(max(most, 1).bit_length()))):
+        found = name if step == 1 else f"by_{step}"
+        columns.append(f"{at} + if(get(edges, {at} + {step - 1}) <= {score}, {step}, 0) AS {found}")
+        at = found
+    return query.add("bucketed", select(columns, f"{rows} CROSS JOIN {edges}"))
 
 
 def add_places(query: Query, rows: str, order: Sequence[str]) -> str:

@@ -60,7 +60,7 @@ class Dealer:
     def _tops(self, model: str, ordered: OrderStatistics, searched: Floats) -> list[Floats]:
         sizes = ordered.sizes.tolist()
         places = [
-            bin_places(size, list(below[:, ~np.isnan(thresholds)]))
+            bin_places(size, list(below[:, ~np.isnan(thresholds)]), by_positives=self.sampling.by_positives)
             for size, below, thresholds in zip(sizes, self._below(model, searched), searched, strict=True)
         ]
         return [
@@ -89,7 +89,7 @@ class Dealer:
         if not self.sampling.interchangeable:
             rows = deal(query, self.segments, self.reading, self.models, self.sampling)
             keys, units = [*keys, "stratum", "block"], ["sum(unit_share) AS units"]
-        binned = query.add(
+        binned = query.add_fenced(
             "binned", select(["*", f"{self.segments.bin_of(double(Sql(model)), edges)} AS bin"], rows)
         )
         terms = [Sql("mass") * term(POSITIVE, Sql(model)) for term in self.sampling.terms]

@@ -1,6 +1,7 @@
 """The scores at given places in their order. Only the ranges of scores that hold one are sorted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 lazy import numpy as np
 lazy import polars as pl
@@ -30,16 +31,27 @@ def sampled_edges(segments: Segments, score: str) -> Floats:
     return np.union1d(edges, np.nextafter(edges[repeats > 1], np.inf))
 
 
+def of_positives(segments: Segments, score: str, negatives: NDArray[np.int64], size: int) -> OrderStatistics:
+    """For when no place of a negative is wanted. `negatives` counts them by segment."""
+    query = segments.query.copy()
+    rows = query.add("positives", select(["*"], segments.rows, where="is_positive"))
+    segments = replace(segments, query=query, rows=rows, size=size)
+    ordered = OrderStatistics(segments, score, sampled_edges(segments, score), by_class=True)
+    ordered.sizes[:, 0] = negatives
+    return ordered
+
+
 class OrderStatistics:
     """Of each segment's negatives and positives. Without `by_class`, all rows count as negatives."""
 
     def __init__(self, segments: Segments, score: str, edges: Floats, *, by_class: bool) -> None:
         self._segments, self._query = segments, segments.query.copy()
+        self._has_edges = len(edges) > 0
         value, width = double(Sql(score)), len(edges) + 1
         side = Sql("CAST(is_positive AS INTEGER)" if by_class else "0")
         bucket = (Sql(f"CAST({segments.number} AS BIGINT)") * 2 + side) * width
         bucket += lookups.bin_of(value, Sql("0"), edges[None]) if len(edges) else 0
-        self._rows = self._query.add(
+        self._rows = self._query.add_fenced(
             "bucketed", select([f"{bucket} AS bucket", f"{value} AS value"], segments.rows)
         )
         ends = ["bucket", "count(*) AS size", "min(value) AS lowest", "max(value) AS highest"]
@@ -72,9 +84,8 @@ class OrderStatistics:
         query = self._query.copy()
         wanted = query.add("wanted", select(["*"], f"{self._segments.database.table(asked)} s"))
         place = "CAST(row_number() OVER (PARTITION BY bucket ORDER BY value) AS BIGINT) - 1 AS place"
-        placed = query.add(
-            "placed", select(["*", place], self._rows, where=f"bucket IN (SELECT bucket FROM {wanted})")
-        )
+        chosen = f"bucket IN ({', '.join(map(str, asked['bucket'].unique()))})" if self._has_edges else ""
+        placed = query.add("placed", select(["*", place], self._rows, where=chosen))
         return self._fetch(query, select(["*"], f"{placed} JOIN {wanted} USING (bucket, place)"))
 
     def _fetch(self, query: Query, final: str) -> pl.DataFrame:

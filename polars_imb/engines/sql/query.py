@@ -39,6 +39,10 @@ class Query:
         self._steps[name] = step
         return name
 
+    def add_fenced(self, name: str, body: str) -> str:
+        """For a step that is then grouped by bins, where the planner would expect one for each score."""
+        return self.add(name, body + dialect.get().fence)
+
     def rewrite(self, name: str, body: str) -> None:
         self._steps[name] = _step(body, kept=False)
 

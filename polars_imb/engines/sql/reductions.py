@@ -52,16 +52,25 @@ def add_every_score(query: Query, rows: str, score: str, prices: Prices = frozen
     return _add_running(query, rows, score, [score], masses)
 
 
-def add_searched(query: Query, rows: str, score: str, alone: Floats, prices: Prices) -> str:
-    """For PostgreSQL: each row finds its cell among the positives' scores and those that stand `alone`."""
-    own = (
-        select([f"{score} AS value"], rows, where="is_positive")
-        + f"\nUNION ALL SELECT unnest({constant(alone)})"
+def add_searched(query: Query, rows: str, score: str, alone: Floats, positives: int, prices: Prices) -> str:
+    """For servers: each row finds its cell among the positives' scores and those that stand `alone`."""
+    sql, own = dialect.get(), select([f"{score} AS value"], rows, where="is_positive")
+    own = query.add(
+        "alone", own + f"\nUNION ALL SELECT {sql.unnest.format(constant(alone))}" * bool(len(alone))
     )
-    listed = select(["array_agg(DISTINCT value ORDER BY value) AS edges"], query.add("alone", own))
-    edges = f"(SELECT edges FROM {query.add('edges', listed, kept=True)})"
-    found = query.add("searched", select(["*", f"width_bucket({score}, {edges}) AS reached"], rows))
-    cell = ["reached", f"{score} = {edges}[reached]"]
+    if query.spread:
+        edges, found = (
+            "edges",
+            buckets.add_reached(query, rows, score, own, positives + len(alone), "reached"),
+        )
+    else:
+        listed = select(["array_agg(DISTINCT value ORDER BY value) AS edges"], own)
+        edges = f"(SELECT edges FROM {query.add('edges', listed, kept=True)})"
+        # With the subquery inside the fence, no worker could group its own rows.
+        rows = query.add_fenced("scored", select(["*"], rows))
+        found = query.add("searched", select(["*", f"width_bucket({score}, {edges}) AS reached"], rows))
+    is_edge = f"({score} = {sql.element.format(edges, 'reached - 1')}) IS TRUE"
+    cell = [f"2 * reached + CAST({is_edge} AS INTEGER)"]
     return _add_running(query, found, score, cell, ["pos", "neg", *prices.values()])
 
 

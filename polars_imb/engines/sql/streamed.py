@@ -39,7 +39,7 @@ class StreamedView(SqlView):
             return super().blocks(sampling)
         classes, [searched] = self._classes, sampling.searched[0]
         sizes, cuts = [*map(len, classes)], searched[~np.isnan(searched)]
-        places = bin_places(sizes, [runs.below(cuts) for runs in classes])
+        places = bin_places(sizes, [runs.below(cuts) for runs in classes], by_positives=sampling.by_positives)
         tops = bin_tops(
             sizes,
             [scores_at([runs], at) for runs, at in zip(classes, places, strict=True)],

@@ -11,7 +11,7 @@ from polars_imb.engines.protocol import Outputs, Reading, RowFormulas, by_segmen
 from polars_imb.engines.sql import reductions
 from polars_imb.engines.sql.database import Database, in_dialect
 from polars_imb.engines.sql.dealing import Dealer, deal
-from polars_imb.engines.sql.order_statistics import OrderStatistics, sampled_edges
+from polars_imb.engines.sql.order_statistics import OrderStatistics, of_positives, sampled_edges
 from polars_imb.engines.sql.query import Query, named, new_plan, select
 from polars_imb.engines.sql.reading import add_rows, is_positive, read_model
 from polars_imb.engines.sql.segments import Segments
@@ -134,7 +134,11 @@ class SqlView:
 
     @in_dialect
     def blocks(self, sampling: Sampling) -> Callable[[int], Blocks]:
-        ordered = [self._ordered(name, by_class=True) for name in self._models]
+        n, positives = self.counts["n", "positives"].to_numpy().T
+        if sampling.by_positives and (2 * positives <= n).all():
+            ordered = [of_positives(self._segments, self._models[0], n - positives, positives.sum())]
+        else:
+            ordered = [self._ordered(name, by_class=True) for name in self._models]
         return Dealer(self._segments, self._reading, self._models, sampling).blocks(ordered)
 
     def _add_tally(self, query: Query, model: int, tops: Sequence[Cut] | None) -> str:
@@ -143,15 +147,16 @@ class SqlView:
         if sql.sorts_fast:
             reaches = [cut.reach(reductions.TOTAL_WEIGHT) for cut in tops or ()]
             return reductions.add_tally(query, self._rows, self._counted, score, reaches, self._prices)
+        positives = int(self.counts["positives"].sum())
         searchable = (
             self._schema[self._reading.models[model].column].is_float()
-            and self.counts["positives"].sum() <= _SEARCHED_POSITIVES
+            and positives <= _SEARCHED_POSITIVES
             and self.counts.height <= _SEARCHED_SEGMENTS
         )
-        if sql.distributed or not searchable or (tops and self._reading.weight):
+        if not (sql.searches and searchable) or (tops and self._reading.weight):
             return reductions.add_every_score(query, self._rows, score, self._prices)
         alone = np.zeros(0) if tops is None else self._scores_at(score, tops)
-        return reductions.add_searched(query, self._rows, score, alone, self._prices)
+        return reductions.add_searched(query, self._rows, score, alone, positives, self._prices)
 
     def _scores_at(self, score: str, tops: Sequence[Cut]) -> Floats:
         ordered = self._ordered(score, by_class=False)
