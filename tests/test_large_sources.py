@@ -13,7 +13,7 @@ from polars_imb import extras
 from polars_imb.command_line import main
 from polars_imb.engines.databases import duck
 from polars_imb.engines.sources import opening
-from polars_imb.engines.sql import runs, streamed
+from polars_imb.engines.sql import runs
 
 FRAME = samples.tied(0)
 PLAIN = {"label": "y", "score": "score"}
@@ -30,7 +30,7 @@ def peer(frame):
 @pytest.fixture
 def _little_memory(monkeypatch):
     monkeypatch.setattr(opening, "MOST_IN_MEMORY", 1000)
-    monkeypatch.setattr(streamed, "RUN", 700)
+    monkeypatch.setattr(runs, "_RUN", 700)
     monkeypatch.setattr(runs, "_STRIDE", 16)
 
 
@@ -64,6 +64,7 @@ def test_order_statistics_of_runs(seed, monkeypatch):
     sets = [runs.Runs(), runs.Runs()]
     for at, part in enumerate(np.split(scores.copy(), [1, 1, 90, 200])):
         sets[at % 2].add(part)
+        sets[at % 2].finished()
     assert runs.scores_at(sets, np.arange(300)).tolist() == sorted(scores)
 
 

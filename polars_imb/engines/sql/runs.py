@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from polars_imb.metrics.arrays import Floats
 
-_STRIDE = 2048
+_RUN, _STRIDE = 1 << 23, 2048
 
 
 class Runs:
@@ -18,6 +18,7 @@ class Runs:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._sizes: list[int] = []
+        self._waiting: list[Floats] = []
         self.marks: list[Floats] = []  # of each run: the lowest score, and others at even steps
 
     def __len__(self) -> int:
@@ -30,11 +31,19 @@ class Runs:
             yield run
 
     def add(self, scores: Floats) -> None:
+        self._waiting.append(scores)
+        if sum(map(len, self._waiting)) >= _RUN:
+            self.finished()
+
+    def finished(self) -> Runs:
+        """Call it after the last `add`."""
+        scores, self._waiting = np.concatenate([np.zeros(0), *self._waiting]), []
         if len(scores):
             scores.sort()
             self._file.write(scores)
             self._sizes.append(len(scores))
             self.marks.append(scores[::_STRIDE].copy())
+        return self
 
     def below(self, scores: Floats) -> NDArray[np.int64]:
         return sum((run.searchsorted(scores) for run in self), np.zeros(len(scores), np.int64))

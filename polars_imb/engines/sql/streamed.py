@@ -20,7 +20,6 @@ from polars_imb.metrics.arrays import Floats, tally_of
 from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.statistics import Tally
 
-RUN = 1 << 23  # rows
 MOST_POSITIVES = 10_000_000
 
 
@@ -63,11 +62,11 @@ class StreamedView(SqlView):
     def _classes(self) -> tuple[Runs, Runs]:
         """The negatives and the positives."""
         classes, sql = (Runs(), Runs()), self._query.text(select(["value0", "is_positive"], self._rows))
-        for batch in cast("Any", self.database).relation(sql).to_arrow_reader(RUN):
+        for batch in cast("Any", self.database).relation(sql).to_arrow_reader():
             scores, positive = (each.to_numpy(zero_copy_only=False) for each in batch.columns)
             classes[0].add(scores[~positive])
             classes[1].add(scores[positive])
-        return classes
+        return classes[0].finished(), classes[1].finished()
 
     def _tally(self, tops: Sequence[Cut]) -> Tally:
         """Each edge has a cell, and so have the scores between it and the next lower edge."""
@@ -79,7 +78,9 @@ class StreamedView(SqlView):
         pos, neg, highest = np.zeros((3, 2, len(edges)))
         pos[1], highest[0], highest[1] = np.diff(hits.searchsorted(edges, "right"), prepend=0), -np.inf, edges
         for run in negatives:
-            below, through = run.searchsorted(edges), run.searchsorted(edges, "right")
+            below = run.searchsorted(edges)
+            through, tied = below.copy(), np.flatnonzero(run.take(below, mode="clip") == edges)
+            through[tied] = run.searchsorted(edges[tied], "right")
             neg[0] += (between := below - np.append(0, through[:-1]))
             neg[1] += through - below
             np.maximum(highest[0], run[below - 1], out=highest[0], where=between > 0)
@@ -92,10 +93,12 @@ def _sums(runs: Runs, positive: bool, tops: Floats, sampling: Sampling) -> Float
     """In each bin: the rows, and then each term."""
     sums = np.zeros((1 + len(sampling.terms), len(tops)))
     for run in runs:
-        for at, scores in enumerate(np.split(run, run.searchsorted(tops[:-1], "right"))):
+        bounds = np.append(0, run.searchsorted(tops, "right"))
+        filled = np.flatnonzero(sizes := np.diff(bounds))
+        sums[0] += sizes
+        for total, term in zip(sums[1:], sampling.terms, strict=True):
             with np.errstate(over="ignore"):
-                terms = (
-                    np.broadcast_to(term(positive, scores), scores.shape).sum() for term in sampling.terms
+                total[filled] += np.add.reduceat(
+                    np.broadcast_to(term(positive, run), run.shape), bounds[filled]
                 )
-                sums[:, at] += len(scores), *terms
     return sums
