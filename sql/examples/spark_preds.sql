@@ -98,12 +98,12 @@ imb_sample AS (
     ORDER BY xxhash64(value), value LIMIT 1023
 ),
 imb_edges AS (
-    SELECT sort_array(collect_list(value)) AS edges
+    SELECT sort_array(collect_set(value)) AS edges
     FROM imb_sample
 ),
 imb_bucketed AS (
     SELECT
-        *,
+        /*+ BROADCAST(imb_edges) */ *,
         0 + if(get(edges, 0 + 511) <= value, 512, 0) AS by_512,
         by_512 + if(get(edges, by_512 + 255) <= value, 256, 0) AS by_256,
         by_256 + if(get(edges, by_256 + 127) <= value, 128, 0) AS by_128,
