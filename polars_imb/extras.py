@@ -1,6 +1,8 @@
 """Libraries that are heavy or seldom needed, and so optional."""
 
 import importlib.util
+import shlex
+lazy import importlib.metadata
 
 from polars_imb.errors import InputError
 
@@ -16,9 +18,10 @@ def is_installed(extra: str) -> bool:
 
 
 def remedy(extra: str) -> str:
-    return (
-        f"{_EXTRAS[extra][0]} the extra named {extra}. In the project's folder, run: pip install '.[{extra}]'"
-    )
+    # The libraries are named, since that works whether this came from a clone, a git URL or a wheel.
+    declared = (each.partition(";") for each in importlib.metadata.requires("polars-imb") or ())
+    libraries = [library.strip() for library, _, marker in declared if extra in marker]
+    return f"{_EXTRAS[extra][0]} the extra polars-imb[{extra}]. Run: pip install {shlex.join(libraries)}"
 
 
 def require(extra: str) -> None:

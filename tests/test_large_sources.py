@@ -13,7 +13,7 @@ from polars_imb import extras
 from polars_imb.command_line import main
 from polars_imb.engines.databases import duck
 from polars_imb.engines.sources import opening
-from polars_imb.engines.sql import runs
+from polars_imb.engines.spilled import parted, runs
 
 FRAME = samples.tied(0)
 PLAIN = {"label": "y", "score": "score"}
@@ -30,6 +30,7 @@ def peer(frame):
 @pytest.fixture
 def _little_memory(monkeypatch):
     monkeypatch.setattr(opening, "MOST_IN_MEMORY", 1000)
+    monkeypatch.setattr(parted, "_PART", 900)
     monkeypatch.setattr(runs, "_RUN", 700)
     monkeypatch.setattr(runs, "_STRIDE", 16)
 
@@ -54,6 +55,41 @@ def test_streamed_files_give_the_same_table(tmp_path, monkeypatch, score):
     expected = imb.evaluate(frame, **options)
     monkeypatch.setattr(opening, "InMemoryEngine", None)
     assert_frame_equal(imb.evaluate(path, **options), expected, rel_tol=1e-9)
+
+
+SCORED = PLAIN | {"replicates": 50}
+PARTED = {
+    "default set": (imb.evaluate, SCORED),
+    "weights and cuts": (imb.evaluate, SCORED | {"weight": "w", "metrics": ["f1@best", "recall@1%"]}),
+    "closed forms": (imb.evaluate, SCORED | {"interval": "analytic"}),
+    "prevalence": (imb.evaluate, SCORED | {"prevalence": 0.01, "metrics": "average_precision"}),
+    "calibration": (imb.evaluate, SCORED | {"metrics": ["ece", "calibration_slope", "miscalibration"]}),
+    "clusters": (imb.compare, SCORED | {"score": ["score", "w"], "cluster": "card", "metrics": "roc_auc"}),
+    "regression": (
+        imb.evaluate,
+        {"task": "regression", "label": "w", "prediction": "score", "replicates": 50},
+    ),
+    "classes": (
+        imb.evaluate,
+        {"task": "multiclass", "label": "y", "prediction": "flag", "interval": "analytic"},
+    ),
+    "curve": (lambda rows, **options: imb.curve(rows, "pr", **options), PLAIN),
+}
+
+
+@pytest.mark.usefixtures("_little_memory")
+@pytest.mark.parametrize("case", PARTED)
+def test_segments_of_large_files_give_the_same_table(tmp_path, monkeypatch, case):
+    at = pl.int_range(pl.len())
+    shop = pl.when(at % 11 > 0).then(pl.format("shop {}", (at % 11).clip(2, 8)))
+    frame = samples.binormal(0, 5000, 0.2).with_columns(shop=shop, card=at // 30, flag=at % 2 == 0)
+    # The last part has no usable row.
+    frame = frame.with_columns(pl.when(pl.col("shop").is_not_null()).then(pl.col("score", "flag")))
+    frame.write_parquet(path := tmp_path / "rows.parquet")
+    function, options = PARTED[case]
+    expected = function(frame, by="shop", **options)
+    monkeypatch.setattr(opening, "InMemoryEngine", None)
+    assert_frame_equal(function(path, by="shop", **options), expected, rel_tol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -116,7 +152,7 @@ def test_delta_lake_leaves_out_deleted_rows(tmp_path, engine, monkeypatch):
     with pytest.raises(imb.InputError, match="include deleted rows"):
         auc(tmp_path / "**/*.parquet")
     monkeypatch.setattr(extras, "is_installed", lambda _: False)
-    with pytest.raises(imb.InputError, match=r"pip install '\.\[delta\]'"):
+    with pytest.raises(imb.InputError, match=r"\[delta\].* pip install 'deltalake>=[\d.]+'$"):
         auc(tmp_path)
 
 

@@ -95,5 +95,5 @@ def test_a_chart_holds_the_curve_and_the_prevalence():
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setattr(extras, "is_installed", lambda _: False)
-    with pytest.raises(imb.InputError, match=r"pip install '\.\[report\]'"):
+    with pytest.raises(imb.InputError, match=r"\[report\].* pip install 'altair>=.*' 'vl-convert"):
         imb.report(samples.tied(0), tmp_path / "a.html", label="y", score="score")

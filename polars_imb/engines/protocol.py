@@ -51,6 +51,12 @@ class Reading:
     prices: Mapping[Price, str] = frozendict()
 
     @property
+    def columns(self) -> list[str]:
+        read = [each.column for each in (self.label, *self.models) if each]
+        named = [self.weight, self.identity, *self.strata, self.cluster, *self.values, *self.prices.values()]
+        return [*dict.fromkeys(filter(None, [*read, *named]))]
+
+    @property
     def worths(self) -> list[str]:
         """What formulas over records call weight times each price."""
         return [f"worth{number}" for number in range(len(self.prices))]

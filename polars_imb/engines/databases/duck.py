@@ -6,7 +6,6 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,6 @@ from polars_imb.engines.sources.needs import Need
 from polars_imb.engines.sources.scanned import Scanned
 from polars_imb.engines.sql.engine import SqlEngine
 from polars_imb.engines.sql.query import Query
-from polars_imb.engines.sql.streamed import StreamedView
 from polars_imb.errors import InputError, first_line
 from polars_imb.metrics.dialects import DUCKDB
 
@@ -35,10 +33,13 @@ class DuckDB:
         self._names: dict[str, Any] = {"imb_relation": relation}
 
     def fetch(self, sql: str) -> pl.DataFrame:
-        found: pl.DataFrame = self.relation(sql).pl()
+        found: pl.DataFrame = self._relation(sql).pl()
         return found
 
-    def relation(self, sql: str) -> Any:
+    def batches(self, sql: str) -> Iterator[pl.DataFrame]:
+        return map(pl.DataFrame, self._relation(sql).to_arrow_reader())
+
+    def _relation(self, sql: str) -> Any:
         # A relation cannot register tables, but DuckDB finds them among its caller's variables.
         return eval("imb_relation.query(*imb_query)", self._names | {"imb_query": (self.name, sql)})
 
@@ -92,13 +93,12 @@ def engine_of(
     return SqlEngine(database, Query(), database.name, relation.limit(0).pl().schema)
 
 
-def engine_of_files(connection: duckdb.DuckDBPyConnection, files: Scanned, *, streams: bool) -> SqlEngine:
+def engine_of_files(connection: duckdb.DuckDBPyConnection, files: Scanned) -> SqlEngine:
     paths = ", ".join(DUCKDB.string(glob.escape(str(path))) for path in files.parquet)
     relation = connection.sql(
         f"FROM read_parquet([{paths}], union_by_name = true, hive_types_autocast = false)"
     )
-    engine = engine_of(relation, files.needs)
-    return replace(engine, view_type=StreamedView) if streams else engine
+    return engine_of(relation, files.needs)
 
 
 def engine_of_frame(connection: duckdb.DuckDBPyConnection, frame: pl.DataFrame) -> SqlEngine:

@@ -17,6 +17,7 @@ lazy from polars_imb.engines.databases.connecting import open_database
 lazy from polars_imb.engines.in_memory.engine import InMemoryEngine
 lazy from polars_imb.engines.sources import filters
 lazy from polars_imb.engines.sources.scanned import scan
+lazy from polars_imb.engines.spilled.engine import SpilledEngine
 
 type EngineName = Literal["auto", "polars", "duckdb"]
 
@@ -67,7 +68,8 @@ def open_source(
                 connection, folder = stack.enter_context(duck.connected(memory_limit))
                 spilled = scanned.as_parquet(folder, needs, where)
                 if engine == "duckdb" or spilled.size > MOST_IN_MEMORY:
-                    yield Opened(duck.engine_of_files(connection, spilled, streams=is_large), untyped)
+                    stored = duck.engine_of_files(connection, spilled)
+                    yield Opened(SpilledEngine(**vars(stored)) if is_large else stored, untyped)
                     return
                 scanned, where = spilled, None
             frame = scanned.collect(needs, where)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 lazy import polars as pl
 
-from polars_imb.engines.protocol import Derivation, Outputs, Ranked, Reading
+from polars_imb.engines.protocol import Derivation, Outputs, Ranked, Reading, View
 from polars_imb.engines.sql import reductions
 from polars_imb.engines.sql.database import Database, in_dialect
 from polars_imb.engines.sql.dealing import add_places
@@ -23,7 +23,6 @@ class SqlEngine:
     steps: Query
     source: str  # a table, or the last of the steps that reshape it
     schema: Mapping[str, pl.DataType]
-    view_type: type[SqlView] = SqlView
 
     def rows(self) -> pl.DataFrame:
         return self._fetch(select(["*"], self.source))
@@ -74,8 +73,8 @@ class SqlEngine:
         return replace(self, steps=steps)._then(select([*kept, f"place AS {identity}", *layers], rows), kept)
 
     @in_dialect
-    def view(self, reading: Reading, by: Sequence[str]) -> SqlView:
-        return self.view_type(self.database, self.steps, self.source, self.schema, reading, by)
+    def view(self, reading: Reading, by: Sequence[str]) -> View:
+        return SqlView(self.database, self.steps, self.source, self.schema, reading, by)
 
     def ends(self, by: Sequence[str], columns: Sequence[str]) -> pl.DataFrame:
         ends = []

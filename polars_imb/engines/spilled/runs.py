@@ -1,13 +1,12 @@
 """More scores than memory holds, as sorted runs in a temporary file."""
 
-import tempfile
-import weakref
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from polars_imb.engines.spilled.shelf import Shelf
 from polars_imb.metrics.arrays import Floats
 
 _RUN, _STRIDE = 1 << 23, 2048
@@ -15,20 +14,16 @@ _RUN, _STRIDE = 1 << 23, 2048
 
 class Runs:
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._sizes: list[int] = []
+        self._shelf, self._size = Shelf[Floats](), 0
+        self._tickets: list[int] = []
         self._waiting: list[Floats] = []
         self.marks: list[Floats] = []  # of each run: the lowest score, and others at even steps
 
     def __len__(self) -> int:
-        return sum(self._sizes)
+        return self._size
 
     def __iter__(self) -> Iterator[Floats]:
-        self._file.seek(0)
-        for size in self._sizes:
-            self._file.readinto(run := np.empty(size))
-            yield run
+        return map(self._shelf.get, self._tickets)
 
     def add(self, scores: Floats) -> None:
         self._waiting.append(scores)
@@ -40,8 +35,8 @@ class Runs:
         scores, self._waiting = np.concatenate([np.zeros(0), *self._waiting]), []
         if len(scores):
             scores.sort()
-            self._file.write(scores)
-            self._sizes.append(len(scores))
+            self._tickets.append(self._shelf.put(scores))
+            self._size += len(scores)
             self.marks.append(scores[::_STRIDE].copy())
         return self
 

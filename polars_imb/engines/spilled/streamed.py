@@ -1,20 +1,20 @@
 """Files too large for memory: the positives are kept, and the negatives pass by in sorted runs.
 
-This serves one model's unweighted scores, ungrouped. All else is left to DuckDB, which spills its sorts.
+This serves one model's unweighted scores. All else is left to DuckDB, which spills its sorts.
 """
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from polars_imb.engines.bins import bin_places, bin_tops, places_at_cuts
 from polars_imb.engines.blocks import Blocks, Entries, Sampling
+from polars_imb.engines.databases.duck import DuckDB
 from polars_imb.engines.protocol import Outputs
+from polars_imb.engines.spilled.runs import Runs, scores_at
 from polars_imb.engines.sql.query import select
-from polars_imb.engines.sql.runs import Runs, scores_at
 from polars_imb.engines.sql.view import SqlView
 from polars_imb.metrics.arrays import Floats, tally_of
 from polars_imb.metrics.cuts import Cut
@@ -24,6 +24,8 @@ MOST_POSITIVES = 10_000_000
 
 
 class StreamedView(SqlView):
+    database: DuckDB
+
     def reduce_tally(
         self, model: int, formulas: Callable[[Tally], Outputs], tops: Sequence[Cut], *, positive_cells: bool
     ) -> pl.DataFrame:
@@ -54,7 +56,7 @@ class StreamedView(SqlView):
     @property
     def _streams(self) -> bool:
         reading = self._reading
-        plain = len(reading.models) == 1 and not (self.keys.width or reading.weight or reading.prices)
+        plain = len(reading.models) == 1 and not (reading.weight or reading.prices)
         # Whole numbers may not fit a float.
         return plain and self._segments.size > 0 and self._schema[reading.models[0].column].is_float()
 
@@ -62,8 +64,8 @@ class StreamedView(SqlView):
     def _classes(self) -> tuple[Runs, Runs]:
         """The negatives and the positives."""
         classes, sql = (Runs(), Runs()), self._query.text(select(["value0", "is_positive"], self._rows))
-        for batch in cast("Any", self.database).relation(sql).to_arrow_reader():
-            scores, positive = (each.to_numpy(zero_copy_only=False) for each in batch.columns)
+        for batch in self.database.batches(sql):
+            scores, positive = (each.to_numpy() for each in batch)
             classes[0].add(scores[~positive])
             classes[1].add(scores[positive])
         return classes[0].finished(), classes[1].finished()

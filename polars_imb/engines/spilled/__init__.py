@@ -1,0 +1,1 @@
+"""Reductions of files that are too large for memory."""
