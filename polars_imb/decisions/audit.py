@@ -17,7 +17,6 @@ lazy from polars_imb.engines.sources.names import typed_keys
 lazy from polars_imb.engines.sources.needs import Need
 lazy from polars_imb.engines.sources.opening import read_source
 lazy from polars_imb.evaluation import result
-lazy from polars_imb.evaluation.estimates import Estimates, Evaluator
 lazy from polars_imb.evaluation.evaluate import table_of
 lazy from polars_imb.evaluation.scored import Scored
 lazy from polars_imb.evaluation.study import Study, names
@@ -41,16 +40,9 @@ def audit(source: Source, options: AuditOptions) -> pl.DataFrame:
     study = Study(Options.sharing(options, metrics=metrics, **_INTERVALS), options.fold, options.repeat, *ids)
     task, tables, repeat = BinaryTask(study, source), [], names("repeat", options.repeat)
     with Scored.open(study, source) as opened:
-
-        def estimates(models: Sequence[int], grouping: Sequence[str]) -> Iterator[Estimates]:
-            for part, asked in task.parts.items():
-                yield task.estimate(task.read(opened, part, models, grouping), part, asked)
-
         for by in study.groupings:
             grouping = [*by, *(name for name in repeat if name not in by)]
-            evaluated = partial(
-                table_of, study.options, Evaluator(estimates, opened.untyped), task.models, grouping
-            )
+            evaluated = partial(table_of, study.options, task.evaluator(opened), task.models, grouping)
             found = evaluated(bare=True)
             found = evaluated() if findings.needs_intervals(found) else found
             ties = [_ties(opened.of_scores([name], grouping), name) for name in names("score", options.score)]

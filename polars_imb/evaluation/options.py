@@ -186,8 +186,7 @@ class Options(MetricOptions, PredictionOption, BinaryOptions):
     @staticmethod
     def sharing(given: object, **changes: Any) -> Options:
         """Those of another analysis's options that `evaluate` has too."""
-        known = {each.name for each in fields(Options)}
-        return Options(**{name: value for name, value in vars(given).items() if name in known} | changes)
+        return Options(**known_to(Options, vars(given)) | changes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -223,6 +222,11 @@ class CompareOptions(Options):
 
     baseline: str | int | float | bool | None = None
     arm: str | None = None
+
+
+def known_to(options: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that a class of options has."""
+    return {each.name: given[each.name] for each in fields(options) if each.name in given}
 
 
 def described(options: Any) -> str:

@@ -1,6 +1,5 @@
 """Runs a job: evaluates, judges the gates, and only then writes anything."""
 
-import dataclasses
 import datetime
 import importlib.metadata
 import json
@@ -18,7 +17,7 @@ from polars_imb import extras
 from polars_imb.engines.databases.stored import located
 from polars_imb.engines.sources.files import local_files
 from polars_imb.errors import InputError
-from polars_imb.evaluation.options import CompareOptions, Options
+from polars_imb.evaluation.options import CompareOptions, Options, known_to
 from polars_imb.evaluation.study import Study, names
 from polars_imb.evaluation.tasks import task_of
 from polars_imb.jobs import gates, history
@@ -137,9 +136,8 @@ class _Plan:
                 )
 
     def _studied(self, options: dict[str, Any]) -> tuple[Study, Any]:
-        known = {each.name for each in dataclasses.fields(Options)}
         keys = (options.get(name) for name in ("arm", "fold", "repeat"))
-        study = Study(Options(**{name: value for name, value in options.items() if name in known}), *keys)
+        study = Study(Options(**known_to(Options, options)), *keys)
         return study, task_of(study, self._source)
 
     def check(self) -> None:

@@ -1,6 +1,5 @@
 """What a report or a summary says of one evaluation."""
 
-import dataclasses
 import datetime
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +11,7 @@ import polars as pl
 
 from polars_imb.evaluation.compare import compare
 from polars_imb.evaluation.evaluate import evaluate
-from polars_imb.evaluation.options import Options
+from polars_imb.evaluation.options import Options, known_to
 from polars_imb.evaluation.study import Study, names
 from polars_imb.presentation import cells
 
@@ -135,8 +134,7 @@ def verdict_of(sections: Sequence[Section]) -> tuple[str | None, str]:
 
 def call(function: Callable[..., Any], source: Any, options: Mapping[str, Any], **changes: Any) -> Any:
     """With those of the options that the function has."""
-    known = {each.name for each in dataclasses.fields(vars(function)["options"])}
-    return function(source, **{name: value for name, value in options.items() if name in known} | changes)
+    return function(source, **known_to(vars(function)["options"], options) | changes)
 
 
 def section_of(name: str, source: Any, options: Mapping[str, Any], period: str | None = None) -> Section:

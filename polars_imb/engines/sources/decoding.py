@@ -9,12 +9,12 @@ lazy import bs4
 lazy import pyarrow as pa
 lazy import python_calamine
 
+from polars_imb.engines.sources.files import WORKBOOKS
 from polars_imb.engines.sources.names import folded
 from polars_imb.engines.sources.needs import Need
 from polars_imb.errors import InputError, listed
 
 TITLE_LINES = 100
-WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 _HEAD = 1 << 22  # bytes, in which a header must lie
 _PIECE = 1 << 16
 

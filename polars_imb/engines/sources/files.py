@@ -12,10 +12,11 @@ from polars_imb.errors import InputError, listed
 
 type Format = Literal["parquet", "csv", "ndjson", "ipc", "delta"]
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")  # these are read as delimited text
 _FORMATS: frozendict[str, Format] = frozendict(
+    {ending[1:]: "csv" for ending in WORKBOOKS},
     parquet="parquet", pq="parquet", csv="csv", tsv="csv", txt="csv",
     ndjson="ndjson", jsonl="ndjson", arrow="ipc", ipc="ipc", feather="ipc",
-    xlsx="csv", xlsm="csv", xlsb="csv", xls="csv", ods="csv",  # workbooks are read as delimited text
 )  # fmt: skip
 NAME_A_TABLE = "Name its rows with imb.table or imb.query; in a command or a job, with table or sql."
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

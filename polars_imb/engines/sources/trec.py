@@ -7,8 +7,7 @@ from typing import Any
 
 lazy import polars as pl
 
-from polars_imb.engines.sources.decoding import WORKBOOKS
-from polars_imb.engines.sources.files import format_of
+from polars_imb.engines.sources.files import WORKBOOKS, format_of
 from polars_imb.errors import InputError, listed
 
 

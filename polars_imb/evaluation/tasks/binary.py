@@ -65,13 +65,16 @@ class BinaryTask(OfOneTable):
     @contextmanager
     def open(self) -> Iterator[Evaluator]:
         with Scored.open(self._study, self._source, labelled=self._labelled) as table:
-            parts = self._joined_parts(table.engine)
+            yield self.evaluator(table)
 
-            def estimates(models: Sequence[int], grouping: Sequence[str]) -> Iterator[Estimates]:
-                for part, asked in parts.items():
-                    yield self.estimate(self.read(table, part, models, grouping), part, asked)
+    def evaluator(self, table: Scored) -> Evaluator:
+        parts = self._joined_parts(table.engine)
 
-            yield Evaluator(estimates, table.untyped)
+        def estimates(models: Sequence[int], grouping: Sequence[str]) -> Iterator[Estimates]:
+            for part, asked in parts.items():
+                yield self.estimate(self.read(table, part, models, grouping), part, asked)
+
+        return Evaluator(estimates, table.untyped)
 
     def _joined_parts(self, engine: Engine) -> dict[Part, list[Asked]]:
         """Prices keep metrics apart only where a missing one would drop rows from the others."""
