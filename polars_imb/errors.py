@@ -22,7 +22,7 @@ def listed(values: Iterable[object], limit: int = 5) -> str:
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known names closest to a mistyped one."""
     choices = list(known)
-    close = difflib.get_close_matches(name.lower(), choices, cutoff=0.5)
+    close = difflib.get_close_matches(name.lower(), choices, cutoff=0.6)
     return f"Did you mean {listed(close)}?" if close else f"Choose from {listed(choices, 40)}."
 
 

@@ -72,6 +72,28 @@ def test_periods_follow_the_zone_and_totals_come_from_rows(job):
     assert found["period", "estimate", "n"].rows() == expected
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '''source = "w.duckdb"\nsql = "FROM preds WHERE date < '${as_of}'"''',
+        '''source = "w.duckdb"\ntable = "preds"\nwhere = "date < '${as_of}'"''',
+    ],
+)
+def test_a_backfill_of_a_database_reads_up_to_its_day(job, tmp_path, rows):
+    dated = ROWS.select("y", "score", "rival", date=pl.col("ts").dt.date())
+    with duckdb.connect(tmp_path / "w.duckdb") as connection:
+        connection.from_arrow(dated.to_arrow()).create("preds")
+    path = job("", HEAD.replace('source = "scores.parquet"', rows))
+    found = pl.concat(estimates(imb.run(path, as_of=f"2026-03-0{day}")) for day in (4, 6))
+    assert found["estimate"].to_list() == [auc(ROWS.head(144)), auc(ROWS.head(3 * 144))]
+    assert found["settings_hash"].n_unique() == 1
+
+
+def test_an_error_names_its_evaluation(job):
+    with pytest.raises(imb.InputError, match="In the evaluation 'main': There is no column 'absent'"):
+        imb.run(job('weight = "absent"'))
+
+
 def test_weeks_begin_on_monday(job):
     found = estimates(imb.run(job(TIME + 'period = "week"'), as_of="2026-03-11"), scope="period")
     assert found["period", "n"].rows() == [(datetime.date(2026, 3, 2), ROWS.filter(pl.col("day") < 9).height)]

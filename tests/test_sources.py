@@ -159,3 +159,33 @@ def test_workbooks(tmp_path):
     assert_frame_equal(results(write("May")), results(NAMED), rel_tol=1e-14)
     with pytest.raises(imb.InputError, match="'May', 'June' could each be the table"):
         results(write("May", "June"))
+
+
+def _of_march(tmp_path, spelling, where, days=28):
+    at = pl.int_range(pl.len())
+    day = pl.datetime(2026, 3, at % days + 1, 9)
+    rows = samples.binormal(0, 280, 0.3).with_columns(day=day.dt.to_string(spelling))
+    rows.write_csv(path := tmp_path / "rows.csv")
+    return imb.evaluate(path, label="y", score="score", where=where, metrics="roc_auc", interval=None)[
+        "n"
+    ].item()
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%F", "%Y/%m/%d", "%-m/%-d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%b %-d, %Y", "%d %B %Y", "%FT%T", "%D"],
+)
+def test_filters_compare_dates_as_dates(tmp_path, spelling):
+    if spelling in {"%D", "%d %B %Y"}:
+        with pytest.raises(imb.InputError, match=r"Cannot read .* in 'day' as a time"):
+            _of_march(tmp_path, spelling, "day >= '2026-03-13'")
+    else:
+        assert _of_march(tmp_path, spelling, "day >= '2026-03-13'") == 160
+
+
+def test_filters_guess_at_no_date(tmp_path):
+    with pytest.raises(imb.InputError, match="day or the month first"):
+        _of_march(tmp_path, "%d/%m/%Y", "day >= '2026-03-05'", days=10)
+    with pytest.raises(imb.InputError, match="Cannot apply the filter"):
+        _of_march(tmp_path, "%-m/%-d/%Y", "day >= '3/13/2026'")
+    assert _of_march(tmp_path, "1.%-m.%d", "day = '1.3.10'") == 10

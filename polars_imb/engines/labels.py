@@ -91,8 +91,8 @@ def read_classes(
     found = listed(spelling.values())
     if len(spelling) > 2 or len(values) == _SPELLINGS_LIMIT:
         raise InputError(
-            f"Column {name!r} must hold two classes, but has more: {found}. Map them to two, or make the "
-            "others null to leave those rows out."
+            f"Column {name!r} must hold two classes, but has more: {found}. Map them to two, or leave "
+            "the others out: make them null, or use the option where."
             + ("" if label is None else " Give probabilities as score.")
         )
     if positive is None and not any(spelling.keys() <= set(pair) for pair in PLAIN_PAIRS):

@@ -122,7 +122,7 @@ def names(option: str, value: Any) -> list[str]:
     seen = set()
     for name in listed:
         if not isinstance(name, str):
-            raise InputError(f"{option} takes names as text, not a {type(name).__name__}.")
+            raise InputError(f"{option} takes names as text, not the type {type(name).__name__}.")
         if name in seen:
             raise InputError(f"{option} names {name!r} twice.")
         seen.add(name)

@@ -124,6 +124,13 @@ class _Own(Strict):
         given = {name: getattr(self, name) for name in self.model_fields_set - _Own.model_fields.keys()}
         return given | ({"interval": None} if given.get("interval") == "none" else {})
 
+    def on(self, day: datetime.date) -> Self:
+        """With the day in the place of `${as_of}`."""
+        texts = {name: text for name in ("sql", "where") if (text := getattr(self, name))}
+        return self.model_copy(
+            update={name: text.replace("${as_of}", day.isoformat()) for name, text in texts.items()}
+        )
+
 
 type Evaluation = _Own
 _Evaluation: Any = create_model("Evaluation", __base__=_Own, **_option_fields())

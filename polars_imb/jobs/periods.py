@@ -1,4 +1,4 @@
-"""Reads times, and lays out the periods that a run covers."""
+"""Lays out the periods that a run covers."""
 
 import datetime
 import zoneinfo
@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_imb.errors import InputError, listed
+from polars_imb.engines.sources.times import read_times
+from polars_imb.errors import InputError
 from polars_imb.jobs.file import Time
 
 _EVERY = frozendict(day="1d", week="1w", month="1mo")
-_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d/%m/%Y", "%m/%d/%Y")
-_CLOCKS = ("", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %H:%M:%S%.f%#z", "T%H:%M:%S%.f%#z")
 
 
 @dataclass(frozen=True)
@@ -75,40 +74,12 @@ class Window:
 
 
 def with_times(rows: pl.LazyFrame, column: str, name: str, format: str | None) -> pl.LazyFrame:
-    """With this column as dates or times. Text must read one way only."""
+    """With this column as dates or times."""
     dtype = rows.collect_schema()[column]
     if dtype == pl.Date or isinstance(dtype, pl.Datetime):
         return rows
     if dtype != pl.String:
         raise InputError(f"Column {name!r} must hold dates or times, but holds {dtype}. Cast it.")
     frame = rows.collect()
-    text = frame[column].str.strip_chars().replace("", None)
-
-    def read(values: pl.Series, spelling: str) -> pl.Series:
-        if any(clock in spelling for clock in ("%H", "%I", "%T", "%R", "%s")):
-            return values.str.to_datetime(spelling, strict=False)
-        return values.str.to_date(spelling, strict=False)
-
-    sample = text.drop_nulls().head(1)
-    spellings = [format] if format else [date + clock for date in _DATES for clock in _CLOCKS]
-    tried = (
-        [read(text, each) for each in spellings if not read(sample, each).has_nulls()]
-        if len(sample)
-        else [text.cast(pl.Date)]
-    )
-    # A year of two digits would be read as one in the first century.
-    whole = [
-        each for each in tried if each.null_count() == text.null_count() and not (each.dt.year() < 1000).any()
-    ]
-    if not whole:
-        wrong = text.filter(tried[0].is_null()).drop_nulls() if tried else sample
-        raise InputError(
-            f"Cannot read {listed(wrong.head(3)) or listed(sample)} in {name!r} as a time. Give the "
-            "key format, such as '%d/%m/%y'."
-        )
-    if any(not each.equals(whole[0]) for each in whole):
-        raise InputError(
-            f"In {name!r}, {listed(sample)} may have the day or the month first. Give the key format, "
-            "such as '%d/%m/%Y'."
-        )
-    return frame.with_columns(whole[0]).lazy()
+    remedy = "Give the key format, such as '%d/%m/%Y' or '%m/%d/%y'."
+    return frame.with_columns(read_times(frame[column], name, format, remedy)).lazy()

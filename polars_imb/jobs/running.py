@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -51,14 +51,13 @@ def run_job(path: str | os.PathLike[str], as_of: str | datetime.date | None, *, 
     with places.hiding_secrets():
         outputs = _outputs(job, places, Path(path))
         past = history.read_history(outputs["history"]).filter(job=job.name) if job.history else None
-        plans = [_Plan(job, each, places, moment) for each in job.evaluation]
+        plans = _for_each(job, job.evaluation, lambda each: _Plan(job, each, places, moment))
         if check:
-            for plan in plans:
-                plan.check()
+            _for_each(job, plans, _Plan.check)
             return JobResult(
                 worst_status([]), history.SCHEMA.to_frame(), f"The job {job.name!r} is in order.\n"
             )
-        sections, tables = zip(*(plan.run(past) for plan in plans), strict=True)
+        sections, tables = zip(*_for_each(job, plans, lambda plan: plan.run(past)), strict=True)
         results = pl.concat(tables)
         status = worst_status(results["status"])
         summary = summary_of(job.name, sections)
@@ -74,6 +73,17 @@ def run_job(path: str | os.PathLike[str], as_of: str | datetime.date | None, *, 
             log.info("wrote %s to %r", name, getattr(job, name))
     log.log(logging.INFO if status == "pass" else logging.WARNING, "job %r: %s", job.name, status)
     return JobResult(status, results, summary)
+
+
+def _for_each[Item, Result](job: Job, items: Sequence[Item], step: Callable[[Item], Result]) -> list[Result]:
+    """Each item belongs to an evaluation, which its errors name."""
+    results = []
+    for evaluation, item in zip(job.evaluation, items, strict=True):
+        try:
+            results.append(step(item))
+        except InputError as error:
+            raise InputError(f"In the evaluation {evaluation.name!r}: {error}") from None
+    return results
 
 
 def _outputs(job: Job, places: Places, own: Path) -> dict[str, Path]:
@@ -101,6 +111,8 @@ class _Plan:
     """One evaluation, with what its gates need added to its options."""
 
     def __init__(self, job: Job, evaluation: Evaluation, places: Places, as_of: datetime.datetime) -> None:
+        self._day = (Window.of(evaluation.time, as_of, 0).as_of if evaluation.time else as_of).date()
+        self._settings_hash, evaluation = settings_hash(evaluation), evaluation.on(self._day)
         self._job, self._evaluation, self._places, self._as_of = job, evaluation, places, as_of
         options = evaluation.options
         options |= {name: places.source(options[name]) for name in ("qrels", "queries") if name in options}
@@ -150,11 +162,10 @@ class _Plan:
 
     def run(self, past: pl.DataFrame | None) -> tuple[Section, pl.DataFrame]:
         evaluation, options, source, began = self._evaluation, self._options, self._source, time.monotonic()
-        coverage, day, period = None, self._as_of.date(), PERIOD if evaluation.time else None
+        coverage, day, period = None, self._day, PERIOD if evaluation.time else None
         if evaluation.time or evaluation.labels:
             prepared = prepare(evaluation, self._needs, self._places, self._as_of, check=False)
             source, coverage, options = prepared.rows, prepared.coverage, options | {"where": None}
-            day = Window.of(evaluation.time, self._as_of, 0).as_of.date() if evaluation.time else day
             log.info("evaluation %r: %s", evaluation.name, coverage.sentence())
         section = section_of(evaluation.name, source, options, period)
         parts = [history.as_history(section.estimates, "estimate", period)]
@@ -216,7 +227,7 @@ class _Plan:
             "format_version": history.VERSION,
             "job": self._job.name,
             "as_of": day,
-            "settings_hash": settings_hash(self._evaluation),
+            "settings_hash": self._settings_hash,
             "versions": json.dumps(versions),
             "seed": self._options.get("seed", CompareOptions.seed),
             "rows_read": read,

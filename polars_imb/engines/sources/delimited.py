@@ -44,7 +44,7 @@ def read_text(path: Path, needs: Sequence[Need], *, head_only: bool) -> tuple[pl
     title_lines, separator = _header(data, needs)
     text = pl.scan_csv(data, separator=separator, skip_lines=title_lines, infer_schema=False, glob=False)
     # Looking at every column also makes Polars refuse a row with too many fields, which it would else cut.
-    return text.clear() if head_only else text.filter(~_blank(pl.all())), separator
+    return text.clear() if head_only else text.filter(_is_filled()), separator
 
 
 def _header(data: bytes | Path, needs: Sequence[Need]) -> tuple[int, str]:
@@ -62,8 +62,10 @@ def _header(data: bytes | Path, needs: Sequence[Need]) -> tuple[int, str]:
     return max(((number, separator) for number in range(len(lines)) for separator in _SEPARATORS), key=fit)
 
 
-def _blank(columns: pl.Expr) -> pl.Expr:
-    return pl.all_horizontal(columns.is_null() | (columns.str.strip_chars() == ""))
+def _is_filled() -> pl.Expr:
+    # The first character nearly always settles it, and Polars then skips the other branch.
+    begins_plainly = pl.first().is_between(pl.lit("!"), pl.lit("~"))
+    return pl.when(begins_plainly).then(True).otherwise(pl.any_horizontal(pl.all().str.strip_chars() != ""))
 
 
 def _typed(text: pl.Series, need: Need, decimal_comma: bool) -> pl.Series:
@@ -76,7 +78,7 @@ def _typed(text: pl.Series, need: Need, decimal_comma: bool) -> pl.Series:
         return text.set(text.is_in(missing.implode()), None) if len(missing) else text
     # Beside decimal commas a point may mark thousands, so it becomes a comma, which is refused.
     spelled = text.str.replace_many([",", "."], [".", ","]) if decimal_comma else text
-    numbers = spelled.cast(pl.Float64, strict=False)
+    numbers = spelled.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()  # on every core
     if numbers.null_count() > text.null_count():
         numbers = spelled.str.strip_chars().cast(pl.Float64, strict=False)
         unread = text.filter(numbers.is_null()).drop_nulls().unique(maintain_order=True)

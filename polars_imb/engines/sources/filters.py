@@ -1,5 +1,6 @@
 """Keeps the rows that meet a condition: a Polars expression, or text in Polars' dialect of SQL."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,9 @@ lazy import polars as pl
 from polars_imb.engines.sources.names import typed_keys
 from polars_imb.engines.sources.needs import Need
 from polars_imb.errors import InputError, first_line
+lazy from polars_imb.engines.sources.times import read_times
+
+_DAY_OR_MONTH = r"(\d\d?|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)[-/., ]+"
 
 
 def needs_of(where: str | pl.Expr | None) -> list[Need]:
@@ -29,7 +33,7 @@ def filtered(frame: pl.DataFrame, where: str | pl.Expr, untyped: Collection[str]
 def kept(rows: pl.LazyFrame, where: str | pl.Expr, untyped: Collection[str]) -> pl.LazyFrame:
     """`rows` has the columns of `needs_of`."""
     own = {name: f"\0{name}" for name in rows.collect_schema()}  # out of the way of the user's names
-    named = {need.name: _typed(rows, need.alias, untyped) for need in needs_of(where)}
+    named = {need.name: _typed(rows, need, where, untyped) for need in needs_of(where)}
     read = rows.select(*(pl.col(name).alias(hidden) for name, hidden in own.items()), **named)
     # Only a whole query knows the types, which tell it to read '2026-01-31' as a date.
     read = read.sql(f"SELECT * FROM self WHERE {where}") if isinstance(where, str) else read.filter(where)
@@ -40,14 +44,26 @@ def none_kept(where: str | pl.Expr, rows: int) -> InputError:
     return InputError(f"None of the {rows:,} rows meets the filter {str(where)!r}.")
 
 
-def _typed(rows: pl.LazyFrame, column: str, untyped: Collection[str]) -> pl.Expr:
-    if column not in untyped or rows.collect_schema()[column] != pl.String:
+def _typed(rows: pl.LazyFrame, need: Need, where: str | pl.Expr, untyped: Collection[str]) -> pl.Expr:
+    if (column := need.alias) not in untyped or rows.collect_schema()[column] != pl.String:
         return pl.col(column)
     text = rows.select(pl.col(column).unique()).collect().to_series()
     dtype, numbers = typed_keys(text.to_frame(), untyped).dtypes[0], text.cast(pl.Float64, strict=False)
+    if dtype == pl.Date:
+        return pl.col(column).str.to_date("%Y-%m-%d")
+    if _holds_dates(text, where):
+        times = read_times(text, need.name, None, "To filter by it, save it as in 2026-03-31.")
+        return pl.col(column).replace_strict(text, times, return_dtype=times.dtype)
     if numbers.null_count() == text.null_count() and text.str.contains(".", literal=True).any():
         dtype = pl.Float64()
-    return pl.col(column).str.to_date("%Y-%m-%d") if dtype == pl.Date else pl.col(column).cast(dtype)
+    return pl.col(column).cast(dtype)
+
+
+def _holds_dates(text: pl.Series, where: str | pl.Expr) -> bool:
+    """As text, they would compare by their first digit. 1.2.10 is a version unless the filter has a date."""
+    year = r"\d{2,4}" if re.search(r"\d{4}-\d\d-\d\d", str(where)) else r"\d{4}"
+    date = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DAY_OR_MONTH * 2}{year}"
+    return bool(text.str.contains(rf"^\s*({date})([T ]\d.*)?\s*$").any())
 
 
 @contextmanager
