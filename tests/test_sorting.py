@@ -17,6 +17,10 @@ SCORES = {
     "wide integers": lambda random, size: (
         random.choice([-(2**63), 2**63 - 9], size) + random.integers(8, size=size)
     ),
+    "narrow integers": lambda random, size: random.integers(-(2**24), 2**24, size),
+    "float32 shares": lambda random, size: random.random(size, np.float32),
+    "falling": lambda random, size: -np.arange(size) / 7,
+    "falling but for the last": lambda random, size: np.append(-np.arange(size - 1), 0.5),
     "unsigned": lambda random, size: random.integers(2**64 - 50, 2**64, size, np.uint64),
 }
 

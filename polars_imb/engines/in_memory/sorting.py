@@ -88,7 +88,8 @@ def sort_rows(
     row_bits = (size - 1).bit_length() if with_order else 0
     score_bits = min(ranks.bits, 63 - segment_bits - row_bits)
     cut_bits = ranks.bits - score_bits
-    keys = np.empty(size, np.uint64)
+    narrow = not with_order and segment_bits + score_bits < 32  # which sorts twice as fast
+    keys: NDArray[Any] = np.empty(size, np.uint32 if narrow else np.uint64)
 
     def pack(part: slice) -> None:
         key = ranks[part]

@@ -25,7 +25,10 @@ def in_parts[Found](parts: Sequence[slice], work: Callable[[slice], Found]) -> l
     return [found for run in _each(lambda run: [*map(work, run)], runs) for found in run]
 
 
-def sort_in_place(keys: NDArray[np.uint64]) -> None:
+def sort_in_place(keys: NDArray[np.unsignedinteger]) -> None:
+    # Files are often saved in the order of their scores, of which NumPy's sort makes no use.
+    if all((each[1:] >= each[:-1]).all() for each in (keys[:: len(keys) // 64 + 1], keys)):
+        return
     parts = [keys]
     while 2 * len(parts) <= _threads(len(keys)):
         _each(lambda part: part.partition(len(part) // 2), parts)
