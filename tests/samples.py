@@ -87,7 +87,19 @@ def write_manual_files(folder):
     """The files that the manual's examples read."""
     random, rows = np.random.default_rng(0), 6000
     card = random.integers(900, size=rows)
-    binormal(0, rows, 0.05).rename({"rival": "challenger"}).with_columns(
+    scored, score = binormal(0, rows, 0.05).with_row_index("id"), pl.col("score")
+    scored.select("id", "y", v1="score", v2="rival").unpivot(
+        index=["id", "y"], variable_name="model", value_name="score"
+    ).write_parquet(folder / "stacked.parquet")
+    outcome = pl.when(pl.col("id") % 20 == 0).then(2).otherwise(pl.col("y").cast(pl.Int8))
+    scored.select(
+        outcome=pl.lit(pl.Series(["good", "bad", "indeterminate"])).gather(outcome),
+        points=(850 - 550 * score.sqrt()).cast(pl.Int32),
+        pd=score,
+        grade=(score.sqrt() * 5).cast(pl.Int8),
+        vintage=pl.col("id") % 3,
+    ).write_parquet(folder / "loans.parquet")
+    scored.drop("id").rename({"rival": "challenger"}).with_columns(
         y=pl.col("y").cast(pl.Int8),
         country=np.array(["DE", "FR", "UK"])[card % 3],
         day=pl.date(2026, 3, pl.lit(pl.Series(random.integers(1, 29, rows)))),

@@ -29,13 +29,13 @@ def logistic_sums(rows: Weighted, x: Value, target: Value, intercept: Value, slo
     ]
 
 
-def likeliest(sums_at: Callable[[Floats], Floats], start: Floats) -> Floats:
+def likeliest(sums_at: Callable[[Floats], Floats], start: Floats, least: Floats, step: Floats) -> Floats:
     """Newton's method for all segments at once, since each call of `sums_at` is a pass over the rows.
 
     Intercepts and slopes are 2 x segments, and NaN where there is no fit. A step that loses is halved.
+    `least` is the loss at the start, and `step` is the first one to try.
     """
-    found, at, step = np.full_like(start, np.nan), start, np.zeros_like(start)
-    least, is_open = np.full(start.shape[1], np.inf), ~np.isnan(start).any(axis=0)
+    found, at, is_open = np.full_like(start, np.nan), start, ~np.isnan(start).any(axis=0)
     for _ in range(_MOST_PASSES):
         if not is_open.any():
             break

@@ -57,7 +57,7 @@ class _Ranks:
         integers = self._integers(self._scores[rows])
         return np.asarray(np.subtract(self._highest, integers, dtype=np.uint64, casting="unsafe"))
 
-    def scores(self, ranks: NDArray[np.uint64]) -> NDArray[Any]:
+    def scores(self, ranks: NDArray[Any]) -> NDArray[Any]:
         dtype, integers = self._scores.dtype, np.asarray(self._highest - ranks)
         if dtype.kind != "f":
             return integers.astype(dtype)

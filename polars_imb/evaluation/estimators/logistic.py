@@ -12,6 +12,8 @@ from polars_imb.metrics.algebra import Value, double, only_if, where
 from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.statistics import Records
 
+_WIDEST_GAP = 8  # in log-odds, between the classes' means, that a first guess may claim
+
 
 @dataclass(frozen=True)
 class Logistic:
@@ -22,7 +24,7 @@ class Logistic:
 
     def of_outcomes(self) -> Floats:
         """Unless the classes' scores overlap, the likelihood has no maximum."""
-        _, _, lowest, highest = self._classes
+        *_, lowest, highest = self._classes
         overlap = (lowest < highest[::-1]).all(axis=0)
         return self._fit(np.where(overlap, [[0.0], [1.0]], np.nan))
 
@@ -33,7 +35,7 @@ class Logistic:
 
     @cached_property
     def _classes(self) -> Floats:
-        """The mass, and the mean, least and greatest x: each as (negative, positive) x segments."""
+        """The sums of 1, x and x squared, and the least and greatest x: each as classes x segments."""
 
         def sums(rows: Records) -> list[Value]:
             x, positive, reduce = (
@@ -44,21 +46,27 @@ class Logistic:
             sides = 1 - double(positive), double(positive)
             return [
                 *(reduce("term", "sum", rows.weight * side) for side in sides),
-                *[rows.mean("x", x)] * 2,
+                *(reduce("term", "sum", rows.weight * side * each) for each in (x, x * x) for side in sides),
                 *(reduce("extreme", how, only_if(side > 0, x)) for how in ("min", "max") for side in sides),
             ]
 
-        return self._reduced(sums).reshape(4, 2, -1)
+        return self._reduced(sums).reshape(5, 2, -1)
 
     def _fit(self, targets: Floats) -> Floats:
-        mass, (centre, _), lowest, highest = self._classes
+        mass, sums, squares, lowest, highest = self._classes
         with np.errstate(all="ignore"):
             rate, width = (
                 (targets * mass).sum(axis=0) / mass.sum(axis=0),
                 highest.max(axis=0) - lowest.min(axis=0),
             )
+            centre, scale = sums.sum(axis=0) / mass.sum(axis=0), np.where(width > 0, width, 1) / 8
             flat = np.array([np.log(rate / (1 - rate)), 0 * centre])
-        scale = np.where(width > 0, width, 1) / 8
+            loss = -mass.sum(axis=0) * (rate * flat[0] + np.log1p(-rate)) * (1 + 1e-4)  # for rounding
+            # The line that is right for two normal classes saves most of the passes.
+            low, high = sums / mass
+            variance = (squares - sums * sums / mass).sum(axis=0) / mass.sum(axis=0)
+            slope = (high - low) / np.maximum(variance, (high - low) ** 2 / _WIDEST_GAP)
+            guess = np.nan_to_num([slope * (centre - (low + high) / 2), slope * scale], posinf=0, neginf=0)
 
         def sums_at(line: Floats) -> Floats:
             def sums(rows: Records) -> list[Value]:
@@ -69,7 +77,7 @@ class Logistic:
             return self._reduced(sums)
 
         intercept, slope = np.where(
-            width > 0, fits.likeliest(sums_at, np.where(width > 0, flat, np.nan)), flat
+            width > 0, fits.likeliest(sums_at, np.where(width > 0, flat, np.nan), loss, guess), flat
         )
         return np.array([intercept - slope * centre / scale, slope / scale])
 
