@@ -69,9 +69,8 @@ def spark() -> Iterator[Case]:
 
         def peer(rows=rows):
             """In the JVM, unbinned, and with one sort for both areas."""
-            found = server.session._jvm.org.apache.spark.mllib.evaluation.BinaryClassificationMetrics(
-                rows._jdf
-            )
+            metrics = server.session._jvm.org.apache.spark.mllib.evaluation.BinaryClassificationMetrics
+            found = metrics(metrics(rows._jdf).scoreAndLabels(), 0)  # of a frame, it would use 1,000 bins
             auc, _ = found.areaUnderROC(), found.areaUnderPR()  # its PR area is a trapezoid sum, not AP
             found.unpersist()
             return [auc]
