@@ -33,6 +33,7 @@ def _little_memory(monkeypatch):
     monkeypatch.setattr(parted, "_PART", 900)
     monkeypatch.setattr(runs, "_RUN", 700)
     monkeypatch.setattr(runs, "_STRIDE", 16)
+    monkeypatch.setattr(runs, "_RANGE", 800)
 
 
 @pytest.mark.usefixtures("_little_memory")

@@ -1,12 +1,14 @@
 """Carries out a plan on a frame."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
 
 lazy import numpy as np
 lazy import polars as pl
 
-from polars_imb.engines.plan import Plan, polars_value
+from polars_imb.engines.plan import Plan, Step, polars_value
 from polars_imb.engines.protocol import Outputs
 
 _WORTH_STREAMING = 100_000
@@ -40,11 +42,33 @@ def run(
         query = _by_class(with_columns(frame.lazy(), plan, within, tie), frame, by)
         aggregates = [polars_value(step, []) for step in plan.steps("reduce")]
         query = query.group_by(by).agg(aggregates) if by else query.select(aggregates)
-    for step in plan.steps("result"):
-        query = query.with_columns(step.value.alias(step.name))
-    return query.select(*by, **outputs).collect(
+    return _results(query, plan, outputs, by).collect(
         engine="streaming" if frame.height > _WORTH_STREAMING else "in-memory"
     )
+
+
+def run_in_pieces(pieces: Callable[[], Iterable[pl.DataFrame]], plan: Plan, outputs: Outputs) -> pl.DataFrame:
+    """Of one segment. Each aggregate that stands beside the rows takes one more pass over the pieces."""
+    columns: list[pl.Expr] = []
+
+    def total(steps: Sequence[Step]) -> pl.DataFrame:
+        extended = (reduce(pl.LazyFrame.with_columns, columns, piece.lazy()) for piece in pieces())
+        parts = pl.concat(
+            rows.select(polars_value(step, []) for step in steps).collect() for rows in extended
+        )
+        return parts.select(polars_value(replace(step, value=pl.col(step.name)), []) for step in steps)
+
+    for step in plan.steps("row"):
+        columns.append(
+            (pl.lit(total([step]).item(), pl.Float64) if step.how else step.value).alias(step.name)
+        )
+    return _results(total(plan.steps("reduce")).lazy(), plan, outputs, []).collect()
+
+
+def _results(query: pl.LazyFrame, plan: Plan, outputs: Outputs, by: Sequence[str]) -> pl.LazyFrame:
+    for step in plan.steps("result"):
+        query = query.with_columns(step.value.alias(step.name))
+    return query.select(*by, **outputs)
 
 
 def _by_class(query: pl.LazyFrame, frame: pl.DataFrame, by: Sequence[str]) -> pl.LazyFrame:

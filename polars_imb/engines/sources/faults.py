@@ -17,6 +17,8 @@ def naming_unreadable_input() -> Iterator[None]:
     except ConnectionError:
         raise
     except Exception as error:
+        if is_instance(error, "duckdb", "OutOfMemoryException"):
+            raise MemoryError(f"DuckDB needs a higher memory_limit for this. {first_line(error)}") from None
         polars = (
             pl.exceptions.ComputeError,
             pl.exceptions.SchemaError,

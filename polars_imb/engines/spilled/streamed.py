@@ -1,9 +1,9 @@
-"""Files too large for memory: the positives are kept, and the negatives pass by in sorted runs.
+"""Files too large for memory: each class is sorted in runs, and tallied one range of scores at a time.
 
 This serves one model's unweighted scores. All else is left to DuckDB, which spills its sorts.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,15 +12,18 @@ import polars as pl
 from polars_imb.engines.bins import bin_places, bin_tops, places_at_cuts
 from polars_imb.engines.blocks import Blocks, Entries, Sampling
 from polars_imb.engines.databases.duck import DuckDB
+from polars_imb.engines.in_memory import plans
+from polars_imb.engines.in_memory.sorting import sort_rows
+from polars_imb.engines.in_memory.tally import count_cells
 from polars_imb.engines.protocol import Outputs
-from polars_imb.engines.spilled.runs import Runs, scores_at
+from polars_imb.engines.spilled.runs import Runs, fences_of, scores_at
 from polars_imb.engines.sql.query import select
 from polars_imb.engines.sql.view import SqlView
-from polars_imb.metrics.arrays import Floats, tally_of
+from polars_imb.metrics.arrays import Floats
 from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.statistics import Tally
 
-MOST_POSITIVES = 10_000_000
+_COLUMNS = Tally.__match_args__[1:]
 
 
 class StreamedView(SqlView):
@@ -29,11 +32,13 @@ class StreamedView(SqlView):
     def reduce_tally(
         self, model: int, formulas: Callable[[Tally], Outputs], tops: Sequence[Cut], *, positive_cells: bool
     ) -> pl.DataFrame:
-        if not self._streams or self.counts["positives"].item() > MOST_POSITIVES:
+        if not self._streams:
             return super().reduce_tally(model, formulas, tops, positive_cells=positive_cells)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            found = formulas(self._tally(tops))
-        return pl.DataFrame(dict(found), nan_to_null=True)
+        places = places_at_cuts(self._segments.size, tops)
+        fences = np.union1d(fences_of(self._classes), scores_at(self._classes, places))
+        plan = plans.new(_COLUMNS)
+        outputs = formulas(Tally(plan, *map(pl.col, _COLUMNS)))
+        return plans.run_in_pieces(lambda: self._tally(fences), plan, outputs)
 
     def blocks(self, sampling: Sampling) -> Callable[[int], Blocks]:
         if not (self._streams and sampling.interchangeable):
@@ -70,25 +75,23 @@ class StreamedView(SqlView):
             classes[1].add(scores[positive])
         return classes[0].finished(), classes[1].finished()
 
-    def _tally(self, tops: Sequence[Cut]) -> Tally:
-        """Each edge has a cell, and so have the scores between it and the next lower edge."""
-        negatives, positives = self._classes
-        hits = np.sort(np.concatenate([np.zeros(0), *positives]))
-        at_cuts = scores_at(self._classes, places_at_cuts(len(negatives) + len(hits), tops))
-        edges = np.unique(np.concatenate([hits, at_cuts]))
-        # Rows: the scores between edges, and the edges.
-        pos, neg, highest = np.zeros((3, 2, len(edges)))
-        pos[1], highest[0], highest[1] = np.diff(hits.searchsorted(edges, "right"), prepend=0), -np.inf, edges
-        for run in negatives:
-            below = run.searchsorted(edges)
-            through, tied = below.copy(), np.flatnonzero(run.take(below, mode="clip") == edges)
-            through[tied] = run.searchsorted(edges[tied], "right")
-            neg[0] += (between := below - np.append(0, through[:-1]))
-            neg[1] += through - below
-            np.maximum(highest[0], run[below - 1], out=highest[0], where=between > 0)
-        filled = (pos + neg).T[::-1, ::-1] > 0
-        falling = [each.T[::-1, ::-1][filled] for each in (highest, pos, neg)]
-        return tally_of(falling[0], falling[1], falling[2])
+    def _tally(self, fences: Floats) -> Iterator[pl.DataFrame]:
+        """In pieces. Each fence has a cell of its own."""
+        (negatives, positives), pos_before, neg_before = self._classes, 0.0, 0.0
+        ranges = zip(fences[::-1], negatives.downward(fences), positives.downward(fences), strict=True)
+        for fence, (tied_neg, misses), (tied_pos, hits) in ranges:
+            cells = [np.array([[fence], [tied_pos], [tied_neg]])] * bool(tied_pos + tied_neg)
+            if size := len(misses) + len(hits):
+                rows = sort_rows(np.append(hits, misses), np.arange(size) < len(hits), None, with_order=False)
+                counted = count_cells(rows, None, np.array([0, size]), [])
+                cells.append(np.array([rows.scores_at(counted.start), counted.pos, counted.neg]))
+            if cells:
+                score, pos, neg = np.hstack(cells)
+                pos_above, neg_above = pos_before + pos.cumsum(), neg_before + neg.cumsum()
+                pos_before, neg_before = pos_above[-1], neg_above[-1]
+                yield pl.DataFrame([score, pos, neg, pos_above, neg_above], _COLUMNS[:-2]).with_columns(
+                    all_pos=float(len(positives)), all_neg=float(len(negatives))
+                )
 
 
 def _sums(runs: Runs, positive: bool, tops: Floats, sampling: Sampling) -> Floats:
