@@ -88,7 +88,7 @@ def _write(folder: Path, rows: int, rate: float) -> None:
     for at in range(rows // FILE):
         random = np.random.default_rng(at)
         frame = binormal(random, FILE, rate).select("y", "score", segment=random.integers(1000, size=FILE))
-        frame.write_parquet(folder / f"{at}.parquet")
+        frame.with_columns(w=pl.col("segment") % 3 + 1).write_parquet(folder / f"{at}.parquet")
 
 
 def _process(folder: Path, *options: str) -> tuple[float, float, float]:
@@ -111,19 +111,24 @@ def _rank_sum(rows: pl.LazyFrame) -> float:
 
 def files(only: str) -> Iterator[str]:
     small = None
-    for work, rows, rate, by, limit in (
+    for work, rows, rate, more, limit in (
         ("1% positive", 20_000_000, 0.01, [], None),
         ("1% positive", 200_000_000, 0.01, [], 1.5),
         ("1% positive in 1,000 segments", 200_000_000, 0.01, ["--by=segment"], 4),
         ("30% positive", 200_000_000, 0.3, [], 4),
+        ("1% positive, weighted", 60_000_000, 0.01, ["--weight=w"], None),
     ):
         if only not in work:
             continue
         with tempfile.TemporaryDirectory() as folder:
             _write(Path(folder), rows, rate)
-            seconds, gib, auc = _process(Path(folder), *by)
+            seconds, gib, auc = _process(Path(folder), *more)
             table = pl.scan_parquet(folder)
-            check_equal([auc], [_rank_sum(table.filter(segment=0) if by else table)], 1e-9, work)
+            if "--weight=w" in more:
+                table = table.select(pl.col("y", "score").repeat_by("w").explode())
+            check_equal(
+                [auc], [_rank_sum(table.filter(segment=0) if "segments" in work else table)], 1e-9, work
+            )
         each, target = seconds / rows, "" if limit is None else f"under {limit} GiB{verdict(gib < limit)}"
         if limit == 1.5:
             target += f"; 1.5x the time a row at 20M ({each / small:.2f}x){verdict(each <= 1.5 * small)}"
