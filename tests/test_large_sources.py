@@ -146,6 +146,24 @@ def test_our_connections_install_nothing_and_spill_elsewhere():
     assert not folder.exists()
 
 
+def test_durations_name_segments_and_are_no_scores():
+    rows, options = duckdb.from_arrow(FRAME.to_arrow()), {"label": "y", "by": "age", "metrics": "roc_auc"}
+    rows = rows.project("*, to_days(g) AS age").filter("g = 1")
+    assert imb.evaluate(rows, score="score", **options)["age", "estimate"].rows() == [
+        ("1 day", peer(FRAME.filter(g=1)))
+    ]
+    with pytest.raises(imb.InputError, match="must hold numbers"):
+        imb.evaluate(rows, score="age", **options)
+    frame = FRAME.with_columns(age=pl.duration(days="g"))
+    found = imb.evaluate(frame, score="score", engine="duckdb", interval=None, **options)
+    assert found["age"].equals(frame["age"].unique().sort())
+
+
+def test_too_little_memory_names_the_option():
+    with pytest.raises(MemoryError, match="higher memory_limit"):
+        auc(samples.binormal(0, 100_000, 0.1), engine="duckdb", memory_limit="1MB")
+
+
 def test_delta_lake_leaves_out_deleted_rows(tmp_path, engine, monkeypatch):
     FRAME.write_delta(tmp_path)
     FRAME.head(40).write_delta(tmp_path, mode="overwrite")

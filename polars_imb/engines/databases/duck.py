@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ from polars_imb.errors import InputError, first_line
 from polars_imb.metrics.dialects import DUCKDB
 
 _MIB_A_THREAD = 512
+_NOT_IN_POLARS = r"(INTERVAL|BIGNUM|BIT)(\[\d*\])*"
 
 
 class DuckDB:
@@ -88,6 +90,8 @@ def engine_of(
     columns = []
     for alias, at in positions(needs, relation.columns).items():
         read = {"varchar": DUCKDB.in_bytes}.get(relation.types[at].id, "{}")
+        if re.fullmatch(_NOT_IN_POLARS, str(relation.types[at])):
+            read = "CAST({} AS VARCHAR)"
         columns.append(f"{read.format(f'#{at + 1}')} AS {alias}")
     database = DuckDB(relation := relation.project(", ".join(columns)))
     return SqlEngine(database, Query(), database.name, relation.limit(0).pl().schema)
@@ -107,5 +111,6 @@ def engine_of_frame(connection: duckdb.DuckDBPyConnection, frame: pl.DataFrame) 
 
 
 def as_arrow(frame: pl.DataFrame) -> Any:
-    # DuckDB's Arrow reader lacks these types.
-    return frame.cast({pl.Float16: pl.Float32, pl.Int128: pl.Int64, pl.UInt128: pl.UInt64}).to_arrow()
+    # These types do not make the way to DuckDB and back.
+    plain = frame.cast({pl.Float16: pl.Float32, pl.Int128: pl.Int64, pl.UInt128: pl.UInt64})
+    return plain.cast({pl.selectors.duration(): pl.Int64}).to_arrow()
