@@ -97,6 +97,7 @@ def test_twin_segments_draw_independently(engine):
     assert (found["estimate"].n_unique(), found["lower"].n_unique()) == (1, 2)
 
 
+@pytest.mark.local  # Spark deals rows by a hash that includes the weight
 def test_scaling_the_weights_changes_no_interval_of_a_rate(engine):
     frame, options = designed(2000), {"weight": "w", "engine": engine}
     scaled = ends(frame.with_columns(pl.col("w") * 1000), **options)
