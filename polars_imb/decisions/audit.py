@@ -40,9 +40,10 @@ def audit(source: Source, options: AuditOptions) -> pl.DataFrame:
     study = Study(Options.sharing(options, metrics=metrics, **_INTERVALS), options.fold, options.repeat, *ids)
     task, tables, repeat = BinaryTask(study, source), [], names("repeat", options.repeat)
     with Scored.open(study, source) as opened:
+        evaluator = task.evaluator(opened)
         for by in study.groupings:
             grouping = [*by, *(name for name in repeat if name not in by)]
-            evaluated = partial(table_of, study.options, task.evaluator(opened), task.models, grouping)
+            evaluated = partial(table_of, study.options, evaluator, task.models, grouping)
             found = evaluated(bare=True)
             found = evaluated() if findings.needs_intervals(found) else found
             ties = [_ties(opened.of_scores([name], grouping), name) for name in names("score", options.score)]

@@ -13,6 +13,8 @@ from polars_imb.metrics.cuts import Cut
 from polars_imb.metrics.ranking import Ranks
 from polars_imb.metrics.statistics import Price, Records, Rows, Tally
 
+MOST_IN_MEMORY = 50_000_000  # rows of files, or of one of their segments; more are reduced from disk
+
 type Outputs = Mapping[str, Value]
 type RowFormulas = Callable[[Sequence[Rows], Sequence[Value]], Outputs]
 type Derivation = Callable[[Callable[[str], Value]], Outputs]  # from columns by name to new ones

@@ -162,7 +162,7 @@ class _Plan:
 
     def run(self, past: pl.DataFrame | None) -> tuple[Section, pl.DataFrame]:
         evaluation, options, source, began = self._evaluation, self._options, self._source, time.monotonic()
-        coverage, day, period = None, self._day, PERIOD if evaluation.time else None
+        coverage, period = None, PERIOD if evaluation.time else None
         if evaluation.time or evaluation.labels:
             prepared = prepare(evaluation, self._needs, self._places, self._as_of, check=False)
             source, coverage, options = prepared.rows, prepared.coverage, options | {"where": None}
@@ -179,7 +179,7 @@ class _Plan:
             None
             if past is None
             else past.filter(
-                pl.col("as_of") < day, evaluation=evaluation.name, kind="estimate", scope="window"
+                pl.col("as_of") < self._day, evaluation=evaluation.name, kind="estimate", scope="window"
             )
         )
         judged = [
@@ -192,7 +192,7 @@ class _Plan:
         ]
         for rows in judged:
             log.info("gate %r: %s", rows["gate"][0], worst_status(rows["status"]))
-        results = pl.concat([results, *judged]).with_columns(**self._provenance(results, coverage, day))
+        results = pl.concat([results, *judged]).with_columns(**self._provenance(results, coverage))
         log.info(
             "evaluation %r: %d results in %.1f s", evaluation.name, results.height, time.monotonic() - began
         )
@@ -214,9 +214,7 @@ class _Plan:
         own = gate.grouping if gate.against == "baseline" else [*gate.grouping, *self._arm]
         return [*own, *(name for name in names("repeat", self._options.get("repeat")) if name not in own)]
 
-    def _provenance(
-        self, results: pl.DataFrame, coverage: Coverage | None, day: datetime.date
-    ) -> dict[str, pl.Expr]:
+    def _provenance(self, results: pl.DataFrame, coverage: Coverage | None) -> dict[str, pl.Expr]:
         first = results.filter(kind="estimate", scope="window", grouping=pl.col("grouping").first())
         used, dropped = first.unique("segment", keep="first")["n", "dropped"].sum().row(0)
         read = coverage.read if coverage else used + dropped
@@ -226,7 +224,7 @@ class _Plan:
         values = {
             "format_version": history.VERSION,
             "job": self._job.name,
-            "as_of": day,
+            "as_of": self._day,
             "settings_hash": self._settings_hash,
             "versions": json.dumps(versions),
             "seed": self._options.get("seed", CompareOptions.seed),

@@ -48,12 +48,13 @@ def _typed(rows: pl.LazyFrame, need: Need, where: str | pl.Expr, untyped: Collec
     if (column := need.alias) not in untyped or rows.collect_schema()[column] != pl.String:
         return pl.col(column)
     text = rows.select(pl.col(column).unique()).collect().to_series()
-    dtype, numbers = typed_keys(text.to_frame(), untyped).dtypes[0], text.cast(pl.Float64, strict=False)
+    dtype = typed_keys(text.to_frame(), untyped).dtypes[0]
     if dtype == pl.Date:
         return pl.col(column).str.to_date("%Y-%m-%d")
     if _holds_dates(text, where):
         times = read_times(text, need.name, None, "To filter by it, save it as in 2026-03-31.")
         return pl.col(column).replace_strict(text, times, return_dtype=times.dtype)
+    numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count() and text.str.contains(".", literal=True).any():
         dtype = pl.Float64()
     return pl.col(column).cast(dtype)

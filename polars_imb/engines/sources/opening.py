@@ -8,7 +8,7 @@ from typing import Any, Literal
 lazy import polars as pl
 
 from polars_imb.engines.databases.stored import is_in_database
-from polars_imb.engines.protocol import Engine
+from polars_imb.engines.protocol import MOST_IN_MEMORY, Engine
 from polars_imb.engines.sources.faults import naming_unreadable_input
 from polars_imb.engines.sources.kinds import Source, Where
 from polars_imb.engines.sources.needs import Need
@@ -20,8 +20,6 @@ lazy from polars_imb.engines.sources.scanned import scan
 lazy from polars_imb.engines.spilled.engine import SpilledEngine
 
 type EngineName = Literal["auto", "polars", "duckdb"]
-
-MOST_IN_MEMORY = 50_000_000  # rows of files; more go to DuckDB unless an engine is named
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_imb.engines.databases.duck import DuckDB
-from polars_imb.engines.protocol import Reading, View
+from polars_imb.engines.protocol import MOST_IN_MEMORY, Reading, View
 from polars_imb.engines.spilled.parted import PartedView
 from polars_imb.engines.spilled.streamed import StreamedView
 from polars_imb.engines.sql.database import in_dialect
 from polars_imb.engines.sql.engine import SqlEngine
 from polars_imb.engines.sql.query import select
-
-LARGEST_SEGMENT = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class SpilledEngine(SqlEngine):
             return StreamedView(self.database, self.steps, self.source, self.schema, reading, by)
         found = self._sorted(self._fetch(select([*by, "count(*) AS size"], self.source, group=by)), by)
         keys, sizes = found.select(by), found["size"].to_numpy()
-        if sizes.max() > LARGEST_SEGMENT:
+        if sizes.max() > MOST_IN_MEMORY:
             return super().view(reading, by)
         return PartedView(self._batches(keys, reading.columns), reading, keys, sizes)
 

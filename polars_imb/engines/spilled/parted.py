@@ -24,7 +24,9 @@ class PartedView:
     ) -> None:
         """A row's `group_number` is its position among `keys`, whose rows `sizes` counts."""
         self.keys, self._reading, self._shelf = keys, reading, Shelf[pl.DataFrame]()
-        _, firsts, part_of = np.unique((sizes.cumsum() - sizes) // _PART, True, True)
+        _, firsts, part_of = np.unique(
+            (sizes.cumsum() - sizes) // _PART, return_index=True, return_inverse=True
+        )
         self._spans = [*starmap(slice, pairwise([*firsts.tolist(), keys.height]))]
         self._tickets: list[list[int]] = [[] for _ in firsts]
         for batch in batches:

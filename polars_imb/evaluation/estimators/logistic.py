@@ -53,18 +53,18 @@ class Logistic:
         return self._reduced(sums).reshape(5, 2, -1)
 
     def _fit(self, targets: Floats) -> Floats:
-        mass, sums, squares, lowest, highest = self._classes
+        mass, totals, squares, lowest, highest = self._classes
         with np.errstate(all="ignore"):
             rate, width = (
                 (targets * mass).sum(axis=0) / mass.sum(axis=0),
                 highest.max(axis=0) - lowest.min(axis=0),
             )
-            centre, scale = sums.sum(axis=0) / mass.sum(axis=0), np.where(width > 0, width, 1) / 8
+            centre, scale = totals.sum(axis=0) / mass.sum(axis=0), np.where(width > 0, width, 1) / 8
             flat = np.array([np.log(rate / (1 - rate)), 0 * centre])
             loss = -mass.sum(axis=0) * (rate * flat[0] + np.log1p(-rate)) * (1 + 1e-4)  # for rounding
             # The line that is right for two normal classes saves most of the passes.
-            low, high = sums / mass
-            variance = (squares - sums * sums / mass).sum(axis=0) / mass.sum(axis=0)
+            low, high = totals / mass
+            variance = (squares - totals * totals / mass).sum(axis=0) / mass.sum(axis=0)
             slope = (high - low) / np.maximum(variance, (high - low) ** 2 / _WIDEST_GAP)
             guess = np.nan_to_num([slope * (centre - (low + high) / 2), slope * scale], posinf=0, neginf=0)
 
